@@ -1,0 +1,1 @@
+"""Local Linear Maps and kernel functions that learn inside real-time control loops."""
