@@ -1,0 +1,51 @@
+"""Options that mean the same in every command."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from streamllm.cli.config import apply_config
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+POSITIVE = click.FloatRange(min=0, min_open=True)
+
+config_option = click.option(
+    "--config",
+    type=FILE,
+    metavar="FILE.toml",
+    is_eager=True,
+    expose_value=False,
+    callback=apply_config,
+    help="Read options from a TOML file. Those on the command line win.",
+)
+
+_SELECTION_OPTIONS = [
+    click.option("--x", metavar="SELECTION", help="The inputs, such as joints.q,imu.gyro[0:2]."),
+    click.option("--y", metavar="SELECTION", help="The labels, such as wrench.force."),
+    click.option("--query", metavar="SELECTION", help="Predict here instead of at --x."),
+    click.option(
+        "--learn-if", metavar="TOPIC.FIELD", help="Learn only while this field is true or not 0."
+    ),
+    click.option(
+        "--time", metavar="FIELD", help="The field that holds the time.  [default: arrival]"
+    ),
+    click.option(
+        "--max-age",
+        type=POSITIVE,
+        default=0.1,
+        show_default=True,
+        metavar="SECONDS",
+        help="A value older than this makes a sample stale.",
+    ),
+]
+
+
+def selection_options(command: F) -> F:
+    """Add the parameters x, y, query, learn_if, time (each str | None) and max_age."""
+    for option in reversed(_SELECTION_OPTIONS):
+        command = option(command)
+    return command
