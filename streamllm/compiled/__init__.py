@@ -1,0 +1,9 @@
+"""All per-sample arithmetic, as routines that neither allocate nor raise.
+
+The names here are for use inside your own `@njit` function, with a model's `state`.
+"""
+
+from streamllm.compiled.loop import apply, jacobian, step, train
+from streamllm.compiled.status import Status
+
+__all__ = ["Status", "apply", "jacobian", "step", "train"]

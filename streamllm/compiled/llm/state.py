@@ -1,0 +1,120 @@
+"""The Local Linear Map, f(x) = sum_i g_i (w_i + A_i (x - c_i)), and its training step."""
+
+from streamllm.compiled.llm.gates import FARTHEST, activate, exponent, exponent_gradient, subtract
+from streamllm.compiled.llm.rules import adapt_widths, move_centers, move_offsets, turn_slopes
+from streamllm.compiled.protocol import (
+    CENTERS,
+    MATRICES,
+    OUTPUTS,
+    SIGMAS,
+    Blocks,
+    Floats,
+    LearnerState,
+)
+from streamllm.compiled.runtime import inline, routine, stack, stack_lanes
+from streamllm.compiled.runtime.lanes import total
+from streamllm.compiled.runtime.views import flat
+from streamllm.compiled.vectors import clear, dot
+
+
+class LLMState(LearnerState):
+    n_units: int
+    center: Blocks  # c: (blocks, inputs)
+    offset: Blocks  # w: (blocks, outputs)
+    slope: Blocks  # A: (blocks, outputs, inputs)
+    variance: Blocks  # v: (blocks, inputs)
+    precision: Blocks  # 1 / v
+    coupling: Blocks  # L: (blocks, inputs (inputs - 1) / 2), or (blocks, 0)
+    vacancy: Blocks  # (blocks,): 0 for a unit, VACANT for a lane without one
+    variance_floor: Floats  # (inputs,)
+    squared_length_floor: float
+    epsilon_in: float
+    epsilon_out: float
+    epsilon_a: float
+    epsilon_sigma: float
+    softmax: int
+    squared_slope_norm: int
+
+    @inline
+    def is_initialized(self) -> bool:
+        return self.n_units > 0
+
+    @routine
+    def predict(self, x: Floats, out: Floats) -> None:
+        activation, u = stack_lanes(len(self.center)), stack_lanes(len(x))
+        sums = stack_lanes(len(out))
+        to_gate = activate(self, x, activation, u)
+        clear(sums)
+        for block in range(len(activation)):
+            subtract(x, self.center[block], u)
+            for k in range(len(out)):
+                sums[k] += activation[block] * (
+                    self.offset[block, k] + dot(self.slope[block, k], u)
+                )
+        for k in range(len(out)):
+            out[k] = to_gate * total(sums[k])
+
+    @routine
+    def learn(self, x: Floats, y: Floats, flags: int) -> None:
+        """Two passes over the units: what needs only x, then what needs the whole net's error."""
+        activation, u = stack_lanes(len(self.center)), stack_lanes(len(x))
+        sums, error = stack_lanes(len(y)), stack(len(y))
+        to_gate = activate(self, x, activation, u)
+        clear(sums)
+        for block in range(len(activation)):
+            gate, center = to_gate * activation[block], self.center[block]
+            moved = gate * (self.epsilon_in if flags & CENTERS else 0.0)
+            subtract(x, center, u)
+            move_centers(center, moved, u)
+            for k in range(len(y)):
+                # The centre moved by `moved` u, so A dc and the new A u both follow from the old.
+                offset, rise = self.offset[block, k], dot(self.slope[block, k], u)
+                sums[k] += gate * (offset + (1.0 - moved) * rise)
+                if flags & OUTPUTS:
+                    self.offset[block, k] = offset + moved * rise
+            if flags & SIGMAS and self.epsilon_sigma > 0.0:
+                subtract(x, center, u)
+                adapt_widths(self, block, gate * self.epsilon_sigma, u)
+        for k in range(len(y)):
+            # Bounded, so that no run of wild samples can compound into an overflow.
+            error[k] = min(max(y[k] - total(sums[k]), -FARTHEST), FARTHEST)
+        for block in range(len(activation)):
+            gate = to_gate * activation[block]
+            if flags & OUTPUTS:
+                move_offsets(self.offset[block], gate * self.epsilon_out, error)
+            if flags & MATRICES:
+                subtract(x, self.center[block], u)
+                turn_slopes(self, block, gate * self.epsilon_a, error, u)
+
+    @routine
+    def jacobian(self, x: Floats, out: Floats) -> None:
+        """sum_i g_i (A_i - (w_i + A_i u_i - f) (V_i^-1 u_i)^T); f only with softmax."""
+        activation, u = stack_lanes(len(self.center)), stack_lanes(len(x))
+        f, sums = stack(len(out)), stack_lanes(len(x))
+        self.predict(x, f)
+        to_gate = activate(self, x, activation, u)
+        for k in range(len(out)):
+            clear(sums)
+            for block in range(len(activation)):
+                gate, slope = to_gate * activation[block], self.slope[block, k]
+                subtract(x, self.center[block], u)
+                excess = self.offset[block, k] + dot(slope, u) - (f[k] if self.softmax else 0.0)
+                exponent_gradient(self, block, u)
+                for j in range(len(x)):
+                    sums[j] += gate * slope[j] - gate * excess * u[j]
+            for j in range(len(x)):
+                out[k, j] = total(sums[j])
+
+    @routine
+    def exponents(self, x: Floats, out: Floats) -> None:
+        """out[i] = -log a_i, for batch fitting."""
+        values, u = stack_lanes(len(self.center)), stack_lanes(len(x))
+        for block in range(len(values)):
+            values[block] = exponent(self, block, x, u)
+        for i in range(len(out)):
+            out[i] = flat(values)[i]
+
+
+@inline
+def per_unit(state: LLMState) -> tuple[int, ...]:
+    return (state.n_units,)

@@ -1,0 +1,85 @@
+"""One sample at a time, from a user's own compiled loop.
+
+Each routine takes 1-D arrays of any real type and stride, and returns a Status. It works on a
+float64 copy on the stack, so a model is compiled only once and `out` may be `x` or `y`.
+"""
+
+from typing import Any
+
+from streamllm.compiled.protocol import ALL, Floats, LearnerState, ModelState
+from streamllm.compiled.runtime import inline, routine, stack
+from streamllm.compiled.status import LARGEST, NOT_FINITE, NOT_INITIALIZED, OK, WRONG_SIZE
+
+
+@inline
+def is_finite(values: Floats) -> bool:
+    """Whether every value is a number within +-LARGEST."""
+    finite = True
+    for j in range(len(values)):
+        finite &= abs(values[j]) <= LARGEST
+    return finite
+
+
+@inline
+def copy(source: Floats, target: Floats) -> None:
+    for j in range(len(target)):
+        target[j] = source[j]
+
+
+@inline
+def admit(state: ModelState, given: Floats, into: Floats) -> int:
+    """Copy a vector that the model can work with, or say what is wrong."""
+    if not state.is_initialized():
+        return NOT_INITIALIZED
+    if given.shape != into.shape:
+        return WRONG_SIZE
+    finite = True
+    for j in range(len(into)):
+        into[j] = given[j]
+        finite &= abs(into[j]) <= LARGEST
+    return OK if finite else NOT_FINITE
+
+
+@routine
+def apply(state: ModelState, x: Floats, out: Floats) -> int:
+    """out = f(x), for any model or function object."""
+    inputs, result = stack(state.n_inputs), stack(state.n_outputs)
+    status = admit(state, x, inputs) if out.shape == result.shape else WRONG_SIZE
+    if status == OK:
+        state.predict(inputs, result)
+        copy(result, out)
+    return status
+
+
+@routine
+def train(state: LearnerState, x: Floats, y: Floats, flags: int = ALL) -> int:
+    """Learn one sample. `flags`, an integer such as `Train.OUTPUTS.value`, is for an LLM."""
+    inputs, labels = stack(state.n_inputs), stack(state.n_labels)
+    status = admit(state, x, inputs) or admit(state, y, labels)
+    if status == OK:
+        state.learn(inputs, labels, flags)
+    return status
+
+
+@routine
+def step(state: LearnerState, x: Floats, y: Floats, out: Floats) -> int:
+    """`apply`, then `train`."""
+    inputs, labels, result = stack(state.n_inputs), stack(state.n_labels), stack(state.n_outputs)
+    status = admit(state, x, inputs) if out.shape == result.shape else WRONG_SIZE
+    status = status or admit(state, y, labels)
+    if status == OK:
+        state.step(inputs, labels, result)
+        copy(result, out)
+    return status
+
+
+@routine
+def jacobian(state: Any, x: Floats, out: Floats) -> int:
+    """out[k, j] = d f_k / d x_j, for a Local Linear Map."""
+    inputs, result = stack(state.n_inputs), stack((state.n_outputs, state.n_inputs))
+    status = admit(state, x, inputs) if out.shape == result.shape else WRONG_SIZE
+    if status == OK:
+        state.jacobian(inputs, result)
+        for k in range(state.n_outputs):
+            copy(result[k], out[k])
+    return status

@@ -1,0 +1,55 @@
+"""What a model's State provides. Its methods get checked, contiguous, separate float64 arrays."""
+
+from enum import IntFlag
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamllm.compiled.runtime import State, inline
+
+Floats: TypeAlias = NDArray[np.float64]
+Blocks: TypeAlias = Any  # an array of Lanes, indexed by block first; in Python, a LaneArray
+
+MAX_WIDTH = 65_536  # of a sample, which is copied to the stack
+
+
+class Train(IntFlag):
+    """Which parts of an `LLM` a training step changes. Other learners train as a whole."""
+
+    CENTERS = 1
+    SIGMAS = 2
+    OUTPUTS = 4
+    MATRICES = 8
+    ALL = 15
+
+
+class ModelState(State):
+    n_inputs: int
+    n_outputs: int
+
+    @inline
+    def is_initialized(self) -> bool:
+        return True
+
+    def predict(self, x: Floats, out: Floats) -> None:
+        """out = f(x). Writes nothing to the state."""
+        raise NotImplementedError
+
+
+class LearnerState(ModelState):
+    n_labels: int  # n_outputs, or 0 for a learner that needs no labels
+
+    def learn(self, x: Floats, y: Floats, flags: int) -> None:
+        """Learn one sample."""
+        raise NotImplementedError
+
+    @inline
+    def step(self, x: Floats, y: Floats, out: Floats) -> None:
+        """Predict, then learn. An override may share work between the two, with the same bits."""
+        self.predict(x, out)
+        self.learn(x, y, ALL)
+
+
+CENTERS, SIGMAS, OUTPUTS, MATRICES = (flag.value for flag in Train)
+ALL = Train.ALL.value

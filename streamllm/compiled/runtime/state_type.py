@@ -1,0 +1,146 @@
+"""How compiled code sees a State: a pointer to a header of 64-bit words.
+
+A number takes one word, a nested State the address of its header, and an array its address followed
+by its shape. Routines reach all three, and the State's methods, as attributes.
+"""
+
+import itertools
+import uuid
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.imputils import lower_setattr_generic
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
+from numba.extending import (
+    NativeValue,
+    intrinsic,
+    lower_builtin,
+    lower_getattr_generic,
+    models,
+    register_model,
+    unbox,
+)
+
+from streamllm.compiled.runtime.cache import PACKAGE, VERSION, digest
+from streamllm.compiled.runtime.routine import Routine
+from streamllm.compiled.runtime.views import make_view
+
+WORD = ir.IntType(64)
+
+
+class StateType(types.Type):
+    """One State class with one type for each of its fields."""
+
+    def __init__(self, owner: type, fields: dict[str, Any]) -> None:
+        self.owner, self.fields = owner, fields
+        sizes = [1 + getattr(kind, "ndim", 0) for kind in fields.values()]
+        *starts, self.n_words = itertools.accumulate(sizes, initial=0)
+        self.offsets = dict(zip(fields, starts, strict=True))
+        ours = owner.__module__.startswith(PACKAGE) and "<locals>" not in owner.__qualname__
+        self.cacheable = ours and all(getattr(f, "cacheable", True) for f in fields.values())
+        # VERSION in the name also outdates a user's own cached loop when our routines change.
+        identity = (owner.__module__, VERSION) if ours else (id(owner), PROCESS)
+        layout = [(name, str(kind)) for name, kind in fields.items()]
+        super().__init__(f"{owner.__name__}_{digest(identity, layout)}")
+
+
+PROCESS = uuid.uuid4()
+
+
+@register_model(StateType)
+class StateModel(models.StructModel):
+    def __init__(self, dmm: Any, kind: StateType) -> None:
+        keeper = types.MemInfoPointer(types.voidptr)
+        super().__init__(dmm, kind, [("keeper", keeper), ("address", types.int64)])
+
+
+def make_state(context: Any, builder: Any, kind: StateType, address: Any) -> Any:
+    state = cgutils.create_struct_proxy(kind)(context, builder)
+    state.address = address
+    return state
+
+
+@unbox(StateType)
+def unbox_state(kind: StateType, source: Any, c: Any) -> NativeValue:
+    """A user's code may store the state, as a jitclass does, so there it keeps Python's alive."""
+    address = c.pyapi.object_getattr_string(source, "address")
+    state = make_state(c.context, c.builder, kind, c.pyapi.long_as_longlong(address))
+    c.pyapi.decref(address)
+    if c.context.enable_nrt:
+        state.keeper = c.pyapi.nrt_meminfo_new_from_pyobject(source, source)
+    return NativeValue(state._getvalue())
+
+
+@intrinsic
+def state_at(typing: Any, address: Any, reference: Any) -> Any:
+    """The state of a given StateType whose header is at `address`."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return make_state(context, builder, signature.return_type, args[0])._getvalue()
+
+    return reference.instance_type(types.int64, reference), lower
+
+
+def word(builder: Any, state: Any, offset: int, element: Any = WORD) -> Any:
+    header = builder.inttoptr(builder.extract_value(state, 1), element.as_pointer())
+    return builder.gep(header, [WORD(offset)], inbounds=True)
+
+
+def fixed_word(builder: Any, state: Any, offset: int) -> Any:
+    """Addresses and shapes never change. Told so, LLVM reads them once, outside the loops."""
+    value = builder.load(word(builder, state, offset))
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return value
+
+
+@lower_getattr_generic(StateType)
+def read_field(context: Any, builder: Any, kind: StateType, state: Any, name: str) -> Any:
+    field, offset = kind.fields[name], kind.offsets[name]
+    if isinstance(field, types.Number):
+        return builder.load(word(builder, state, offset, context.get_value_type(field)))
+    address = fixed_word(builder, state, offset)
+    if isinstance(field, StateType):
+        return make_state(context, builder, field, address)._getvalue()
+    shape = [fixed_word(builder, state, offset + 1 + axis) for axis in range(field.ndim)]
+    return make_view(context, builder, field, builder.inttoptr(address, cgutils.voidptr_t), shape)
+
+
+@lower_setattr_generic(StateType)
+def write_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
+    kind, given = signature.args
+    if not isinstance(kind.fields[name], types.Number):
+        raise TypeError(f"{name} of {kind.owner.__name__} cannot be replaced: write into it")
+    value = context.cast(builder, args[1], given, kind.fields[name])
+    builder.store(value, word(builder, args[0], kind.offsets[name], value.type))
+
+
+METHODS: dict[Routine, type] = {}
+
+
+def register_method(method: Routine) -> None:
+    """Make `state.method(...)` a direct call of `method(state, ...)`."""
+    function = types.Dispatcher(method)
+
+    class Call(AbstractTemplate):
+        key = method
+
+        def generic(self, args: Any, kws: Any) -> Any:
+            return function.get_call_type(self.context, (self.this, *args), kws).as_method()
+
+    @lower_builtin(method, StateType, types.VarArg(types.Any))
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_function(function, signature)(builder, args)
+
+    METHODS[method] = Call
+
+
+@infer_getattr
+class StateAttributes(AttributeTemplate):
+    key = StateType
+
+    def generic_resolve(self, kind: StateType, name: str) -> Any:
+        method = getattr(kind.owner, name, None)
+        if isinstance(method, Routine):
+            return types.BoundFunction(METHODS[method], kind)
+        return kind.fields.get(name)

@@ -1,0 +1,1 @@
+"""Local Linear Maps: networks of gated local linear units."""

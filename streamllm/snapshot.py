@@ -1,0 +1,169 @@
+"""Models to msgpack and back. docs/snapshots.md describes the format."""
+
+import math
+import os
+import shutil
+import uuid
+import zlib
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from streamllm.errors import SnapshotError
+from streamllm.model import Model
+
+FORMAT, VERSION = "streamllm", 1
+# Everything with `to_record` and `from_record` that a snapshot may name, by its module.
+TYPES = {
+    "LLM": "maps.llm",
+}
+DTYPES = ("<f8", "<f4", "<i8", "<i4", "|u1", "|b1")
+MAX_DEPTH = 64
+MAX_BYTES = 2**32 - 1
+
+OPENING = msgpack.packb("format") + msgpack.packb(FORMAT)
+CHECKSUM_SIZE = 4
+
+Location = str | os.PathLike[str]
+
+
+def dumps(model: Model) -> bytes:
+    """The model's whole state. Equal states give equal bytes."""
+    return bytes(packed(model))
+
+
+def packed(model: Model) -> memoryview:
+    if not isinstance(model, Model):
+        raise SnapshotError(f"a {type(model).__name__} cannot be saved: it is not a model")
+    packer = msgpack.Packer(default=encode, autoreset=False)
+    fields = {"format": FORMAT, "version": VERSION, **encode(model)}
+    packer.pack_map_header(len(fields) + 1)
+    for item in (*(item for pair in fields.items() for item in pair), "checksum"):
+        packer.pack(item)
+    with packer.getbuffer() as content:
+        checksum = zlib.crc32(content)
+    packer.pack(checksum.to_bytes(CHECKSUM_SIZE))
+    return packer.getbuffer()
+
+
+def encode(value: Any) -> Any:
+    """What msgpack cannot pack by itself, as a map that it can."""
+    if isinstance(value, np.ndarray):
+        data = np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
+        return {"dtype": value.dtype.str, "shape": value.shape, "data": data}
+    if isinstance(value, np.generic):
+        return value.item()
+    name = next((c.__name__ for c in type(value).__mro__ if c.__name__ in TYPES), None)
+    if name is None:
+        raise SnapshotError(f"a snapshot cannot hold {value!r}")
+    fields = {"type": name, "state": value.to_record()}
+    if isinstance(value, Model):
+        fields |= {"inputs": value.input_names, "outputs": value.output_names}
+        fields |= {"origin": value.origin}
+    return fields
+
+
+def loads(data: bytes) -> Any:
+    """The model in `data`, compiled and ready. Raises SnapshotError for anything else."""
+    view = memoryview(data)
+    ours = view[1 : 1 + len(OPENING)] == OPENING
+    try:
+        fields = msgpack.unpackb(view)
+    except (ValueError, msgpack.UnpackException):
+        fields = None
+    if not isinstance(fields, dict) or fields.get("format") != FORMAT:
+        if ours or OPENING.startswith(view[1:].tobytes()[: len(OPENING)]):
+            raise SnapshotError(f"the snapshot is cut short or damaged ({len(view)} bytes)")
+        raise SnapshotError("this is not a streamllm snapshot")
+    version = fields.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise SnapshotError(
+            f"the snapshot has format version {version}, which is newer than this release's "
+            f"{VERSION}: upgrade streamllm"
+        )
+    content = view[: -len(msgpack.packb(bytes(CHECKSUM_SIZE)))]
+    if fields.get("checksum") != zlib.crc32(content).to_bytes(CHECKSUM_SIZE):
+        raise SnapshotError("the snapshot is damaged: its checksum does not match")
+    try:
+        model = decode(fields, 0)
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        problem = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise SnapshotError(f"the snapshot is not valid: {problem}") from error
+    if version != VERSION or not isinstance(model, Model):
+        raise SnapshotError("the snapshot is not valid: it holds no model of a known version")
+    return model
+
+
+def decode(value: Any, depth: int) -> Any:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
+    if isinstance(value, list):
+        return [decode(item, depth + 1) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "dtype" in value:
+        return decode_array(value)
+    if "type" not in value:
+        return {name: decode(item, depth + 1) for name, item in value.items()}
+    if value["type"] not in TYPES:
+        raise ValueError(f"its type {value['type']!r} is unknown to this release")
+    kind = getattr(import_module(f"streamllm.{TYPES[value['type']]}"), value["type"])
+    thing = kind.from_record(decode(value["state"], depth + 1))
+    if isinstance(thing, Model):
+        thing.bind_names(value["inputs"], value["outputs"])
+        thing.origin = None if value["origin"] is None else str(value["origin"])
+    return thing
+
+
+def decode_array(fields: Mapping[str, Any]) -> np.ndarray:
+    """A view of the bytes that are there: a false shape allocates nothing."""
+    if fields["dtype"] not in DTYPES:
+        raise ValueError(f"an array has dtype {fields['dtype']!r}")
+    array, shape = np.frombuffer(fields["data"], fields["dtype"]), fields["shape"]
+    if len(shape) > 8 or not all(isinstance(length, int) for length in shape):
+        raise ValueError("an array's shape is not a short list of integers")
+    if math.prod(shape) != array.size:
+        raise ValueError(f"an array of shape {shape} has {array.size} values")
+    return array.reshape(shape)
+
+
+def save(model: Model, path: Location) -> None:
+    """Write a snapshot. After a crash or power cut, `path` holds the old one or the new one."""
+    write_atomically(path, packed(model))
+
+
+def load(path: Location) -> Any:
+    """The model in a snapshot file, compiled and ready."""
+    try:
+        if os.path.getsize(path) > MAX_BYTES:
+            raise SnapshotError("this is not a streamllm snapshot: it is larger than 4 GiB")
+        return loads(Path(path).read_bytes())
+    except SnapshotError as error:
+        raise SnapshotError(f"{os.fspath(path)}: {error}") from error.__cause__
+
+
+def write_atomically(path: Location, data: bytes | memoryview) -> None:
+    """Write to a temporary file, sync it, rename it to `path`, and sync the folder."""
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            if target.exists():
+                shutil.copymode(target, temporary)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        temporary.unlink(missing_ok=True)
+    folder = os.open(target.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
