@@ -8,6 +8,7 @@ from typing import Any
 
 from streamllm.compiled.protocol import ALL, Floats, LearnerState, ModelState
 from streamllm.compiled.runtime import inline, routine, stack
+from streamllm.compiled.runtime.views import floats_or
 from streamllm.compiled.status import LARGEST, NOT_FINITE, NOT_INITIALIZED, OK, WRONG_SIZE
 
 
@@ -22,8 +23,9 @@ def is_finite(values: Floats) -> bool:
 
 @inline
 def copy(source: Floats, target: Floats) -> None:
-    for j in range(len(target)):
-        target[j] = source[j]
+    if source.ctypes.data != target.ctypes.data:
+        for j in range(len(target)):
+            target[j] = source[j]
 
 
 @inline
@@ -33,25 +35,25 @@ def admit(state: ModelState, given: Floats, into: Floats) -> int:
         return NOT_INITIALIZED
     if given.shape != into.shape:
         return WRONG_SIZE
-    finite = True
     for j in range(len(into)):
         into[j] = given[j]
-        finite &= abs(into[j]) <= LARGEST
-    return OK if finite else NOT_FINITE
+        if not abs(into[j]) <= LARGEST:
+            return NOT_FINITE
+    return OK
 
 
-@routine
+@inline
 def apply(state: ModelState, x: Floats, out: Floats) -> int:
     """out = f(x), for any model or function object."""
-    inputs, result = stack(state.n_inputs), stack(state.n_outputs)
-    status = admit(state, x, inputs) if out.shape == result.shape else WRONG_SIZE
+    inputs, result = stack(state.n_inputs), floats_or(out, stack(state.n_outputs))
+    status = admit(state, x, inputs) if out.shape == (state.n_outputs,) else WRONG_SIZE
     if status == OK:
         state.predict(inputs, result)
         copy(result, out)
     return status
 
 
-@routine
+@inline
 def train(state: LearnerState, x: Floats, y: Floats, flags: int = ALL) -> int:
     """Learn one sample. `flags`, an integer such as `Train.OUTPUTS.value`, is for an LLM."""
     inputs, labels = stack(state.n_inputs), stack(state.n_labels)
@@ -61,11 +63,12 @@ def train(state: LearnerState, x: Floats, y: Floats, flags: int = ALL) -> int:
     return status
 
 
-@routine
+@inline
 def step(state: LearnerState, x: Floats, y: Floats, out: Floats) -> int:
     """`apply`, then `train`."""
-    inputs, labels, result = stack(state.n_inputs), stack(state.n_labels), stack(state.n_outputs)
-    status = admit(state, x, inputs) if out.shape == result.shape else WRONG_SIZE
+    inputs, labels = stack(state.n_inputs), stack(state.n_labels)
+    result = floats_or(out, stack(state.n_outputs))
+    status = admit(state, x, inputs) if out.shape == (state.n_outputs,) else WRONG_SIZE
     status = status or admit(state, y, labels)
     if status == OK:
         state.step(inputs, labels, result)

@@ -12,7 +12,7 @@ from streamllm.compiled.runtime.lanes import (
 )
 
 LOG2_E = 1.4426950408889634
-LN2_HIGH, LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+LN2 = 0.6931471805599453
 # Adding this rounds to a whole number k, and leaves the biased exponent of 2^k in the low bits.
 ROUNDER = 1.5 * 2.0**52 + 1023
 # (e^r - 1) / r for |r| <= ln(2) / 2: its Taylor series, economised to degree 9.
@@ -34,17 +34,16 @@ NEGLIGIBLE = -230.0
 
 @inline
 def exp(x: Lanes, cutoff: float) -> Lanes:
-    """e^x = 2^k e^r, to 1e-15, for x up to 709; 0 below `cutoff`, which is at least -708."""
-    bounded = maximum(x, cutoff)
-    rounded = bounded * LOG2_E + ROUNDER
-    k = rounded - ROUNDER
-    r = bounded - k * LN2_HIGH - k * LN2_LOW
+    """e^x = 2^k e^r for x up to 709, and 0 below `cutoff`, which is at least -708.
+
+    The relative error is 1e-15, plus less than what the rounding of x itself causes.
+    """
+    rounded = x * LOG2_E + ROUNDER
+    r = x - (rounded - ROUNDER) * LN2
     c, r2 = SERIES, r * r
-    r4 = r2 * r2
-    low = (c[0] + c[1] * r) + (c[2] + c[3] * r) * r2
-    high = (c[4] + c[5] * r) + (c[6] + c[7] * r) * r2 + (c[8] + c[9] * r) * r4
-    power = where(x < cutoff, 0.0, shift_into_exponent(rounded))
-    return power + (power * r) * (low + high * r4)
+    even = c[0] + r2 * (c[2] + r2 * (c[4] + r2 * (c[6] + r2 * c[8])))
+    odd = c[1] + r2 * (c[3] + r2 * (c[5] + r2 * (c[7] + r2 * c[9])))
+    return where(x < cutoff, 0.0, shift_into_exponent(rounded) * (1.0 + r * (even + r * odd)))
 
 
 @inline

@@ -7,7 +7,7 @@ its diagonal, row by row, and is empty for a diagonal covariance. Any v > 0 is p
 from typing import TYPE_CHECKING
 
 from streamllm.compiled.protocol import Blocks, Floats
-from streamllm.compiled.runtime import inline
+from streamllm.compiled.runtime import inline, routine, stack_lanes
 from streamllm.compiled.runtime.lanes import Lanes, broadcast, least, minimum, total
 from streamllm.compiled.status import LARGEST
 from streamllm.compiled.vectors import NEGLIGIBLE, clip, exp
@@ -15,7 +15,8 @@ from streamllm.compiled.vectors import NEGLIGIBLE, clip, exp
 if TYPE_CHECKING:
     from streamllm.compiled.llm.state import LLMState
 
-VACANT = 1e300  # the exponent of a lane that holds no unit, above that of any sample
+VACANT = 1e300  # the squared distance of a lane that holds no unit, above that of any sample
+FAINT = 1e-50  # a total activation beside which the NEGLIGIBLE ones still are
 FARTHEST = 4 * LARGEST
 
 
@@ -43,8 +44,8 @@ def decorrelate(coupling: Blocks, u: Blocks) -> None:
 
 
 @inline
-def exponent(llm: "LLMState", block: int, x: Floats, u: Blocks) -> Lanes:
-    """(x - c)^T V^-1 (x - c) / 2, using `u` as scratch."""
+def squared_distance(llm: "LLMState", block: int, x: Floats, u: Blocks) -> Lanes:
+    """(x - c)^T V^-1 (x - c), using `u` as scratch."""
     result, center, precision = llm.vacancy[block], llm.center[block], llm.precision[block]
     if llm.coupling.size:
         subtract(x, center, u)
@@ -55,28 +56,41 @@ def exponent(llm: "LLMState", block: int, x: Floats, u: Blocks) -> Lanes:
         for j in range(len(x)):
             offset = x[j] - center[j]
             result += offset * offset * precision[j]
-    return 0.5 * result
+    return result
+
+
+@inline
+def gaussian(squared: Lanes) -> Lanes:
+    return exp(-0.5 * squared, NEGLIGIBLE)
 
 
 @inline
 def activate(llm: "LLMState", x: Floats, activation: Blocks, u: Blocks) -> float:
-    """Fill `activation`, and return the factor that turns it into the gates.
-
-    With softmax the least exponent is subtracted, so that far from all units the nearest answers.
-    """
-    nearest, mass = broadcast(VACANT), broadcast(0.0)
+    """Fill `activation`, and return the factor that turns it into the gates."""
+    distance, mass = stack_lanes(len(activation)), broadcast(0.0)
     for block in range(len(activation)):
-        activation[block] = exponent(llm, block, x, u)
-        nearest = minimum(nearest, activation[block])
-    shift = least(nearest) if llm.softmax else 0.0
-    for block in range(len(activation)):
-        activation[block] = exp(shift - activation[block], NEGLIGIBLE)
+        distance[block] = squared_distance(llm, block, x, u)
+        activation[block] = gaussian(distance[block])
         mass += activation[block]
-    return 1.0 / total(mass) if llm.softmax else 1.0
+    if not llm.softmax:
+        return 1.0
+    return 1.0 / (total(mass) if total(mass) > FAINT else activate_afar(distance, activation))
+
+
+@routine
+def activate_afar(distance: Blocks, activation: Blocks) -> float:
+    """Activations relative to the nearest unit's, which cannot all vanish. Returns their sum."""
+    nearest, mass = broadcast(VACANT), broadcast(0.0)
+    for block in range(len(distance)):
+        nearest = minimum(nearest, distance[block])
+    for block in range(len(distance)):
+        activation[block] = gaussian(distance[block] - least(nearest))
+        mass += activation[block]
+    return total(mass)
 
 
 @inline
-def exponent_gradient(llm: "LLMState", block: int, u: Blocks) -> None:
+def times_precision(llm: "LLMState", block: int, u: Blocks) -> None:
     """u <- V^-1 u"""
     coupling = llm.coupling[block]
     decorrelate(coupling, u)

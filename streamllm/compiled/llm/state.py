@@ -1,6 +1,6 @@
 """The Local Linear Map, f(x) = sum_i g_i (w_i + A_i (x - c_i)), and its training step."""
 
-from streamllm.compiled.llm.gates import FARTHEST, activate, exponent, exponent_gradient, subtract
+from streamllm.compiled.llm.gates import FARTHEST, activate, squared_distance, subtract, times_precision
 from streamllm.compiled.llm.rules import adapt_widths, move_centers, move_offsets, turn_slopes
 from streamllm.compiled.protocol import (
     CENTERS,
@@ -39,8 +39,21 @@ class LLMState(LearnerState):
     def is_initialized(self) -> bool:
         return self.n_units > 0
 
-    @routine
+    # Loops of length 1 cost a curve more than its arithmetic, so it gets a copy without them.
+
+    @inline
     def predict(self, x: Floats, out: Floats) -> None:
+        if len(x) == 1 and len(out) == 1:
+            self.blend(x[:1], out[:1])
+        else:
+            self.predict_any(x, out)
+
+    @routine
+    def predict_any(self, x: Floats, out: Floats) -> None:
+        self.blend(x, out)
+
+    @inline
+    def blend(self, x: Floats, out: Floats) -> None:
         activation, u = stack_lanes(len(self.center)), stack_lanes(len(x))
         sums = stack_lanes(len(out))
         to_gate = activate(self, x, activation, u)
@@ -49,13 +62,24 @@ class LLMState(LearnerState):
             subtract(x, self.center[block], u)
             for k in range(len(out)):
                 sums[k] += activation[block] * (
-                    self.offset[block, k] + dot(self.slope[block, k], u)
+                    self.offset[block, k] + dot(u, self.slope[block, k])
                 )
         for k in range(len(out)):
             out[k] = to_gate * total(sums[k])
 
-    @routine
+    @inline
     def learn(self, x: Floats, y: Floats, flags: int) -> None:
+        if len(x) == 1 and len(y) == 1:
+            self.descend(x[:1], y[:1], flags)
+        else:
+            self.learn_any(x, y, flags)
+
+    @routine
+    def learn_any(self, x: Floats, y: Floats, flags: int) -> None:
+        self.descend(x, y, flags)
+
+    @inline
+    def descend(self, x: Floats, y: Floats, flags: int) -> None:
         """Two passes over the units: what needs only x, then what needs the whole net's error."""
         activation, u = stack_lanes(len(self.center)), stack_lanes(len(x))
         sums, error = stack_lanes(len(y)), stack(len(y))
@@ -68,7 +92,7 @@ class LLMState(LearnerState):
             move_centers(center, moved, u)
             for k in range(len(y)):
                 # The centre moved by `moved` u, so A dc and the new A u both follow from the old.
-                offset, rise = self.offset[block, k], dot(self.slope[block, k], u)
+                offset, rise = self.offset[block, k], dot(u, self.slope[block, k])
                 sums[k] += gate * (offset + (1.0 - moved) * rise)
                 if flags & OUTPUTS:
                     self.offset[block, k] = offset + moved * rise
@@ -98,8 +122,8 @@ class LLMState(LearnerState):
             for block in range(len(activation)):
                 gate, slope = to_gate * activation[block], self.slope[block, k]
                 subtract(x, self.center[block], u)
-                excess = self.offset[block, k] + dot(slope, u) - (f[k] if self.softmax else 0.0)
-                exponent_gradient(self, block, u)
+                excess = self.offset[block, k] + dot(u, slope) - (f[k] if self.softmax else 0.0)
+                times_precision(self, block, u)
                 for j in range(len(x)):
                     sums[j] += gate * slope[j] - gate * excess * u[j]
             for j in range(len(x)):
@@ -110,7 +134,7 @@ class LLMState(LearnerState):
         """out[i] = -log a_i, for batch fitting."""
         values, u = stack_lanes(len(self.center)), stack_lanes(len(x))
         for block in range(len(values)):
-            values[block] = exponent(self, block, x, u)
+            values[block] = 0.5 * squared_distance(self, block, x, u)
         for i in range(len(out)):
             out[i] = flat(values)[i]
 

@@ -9,7 +9,7 @@ import uuid
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, config, types
 from numba.core.imputils import lower_setattr_generic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.extending import (
@@ -130,7 +130,13 @@ def register_method(method: Routine) -> None:
 
     @lower_builtin(method, StateType, types.VarArg(types.Any))
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.get_function(function, signature)(builder, args)
+        if config.BOUNDSCHECK:
+            return context.get_function(function, signature)(builder, args)
+        # Nothing else raises in a routine. Without a path for errors, Numba can drop the
+        # reference counting around `X[t]` in a user's loop.
+        callee = method.overloads[signature.args]
+        context.add_linking_libs([callee.library])
+        return context.call_internal_no_propagate(builder, callee.fndesc, signature, args)[1]
 
     METHODS[method] = Call
 

@@ -107,6 +107,16 @@ def holds_floats(array: Any) -> bool:
 
 
 @intrinsic
+def floats_or(typing: Any, array: Any, substitute: Any) -> Any:
+    """`array` if by its type it is writable, contiguous float64, else `substitute`."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return args[0] if array == substitute else args[1]
+
+    return substitute(array, substitute), lower
+
+
+@intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     """The eight floats from `array[index]` on, as Lanes. All eight must exist."""
 
