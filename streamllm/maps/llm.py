@@ -125,10 +125,10 @@ class LLM(LocalLinearMap):
         Y = checks.labels(Y, data.x, self.n_outputs)
         checks.require_finite("Y", Y, SampleError)
         iterations = checks.whole_number("iterations", iterations, 0, 10_000)
-        read = entry.reading(self.state, "exponents", per_unit)
+        read = entry.reading(self.state, "log_activations", per_unit)
 
         def log_activations(rows: slice) -> Floats:
-            return -self._evaluate(read, data.x[rows], None, (self.n_units,))
+            return self._evaluate(read, data.x[rows], None, (self.n_units,))
 
         def responsibilities(rows: slice) -> Floats:
             return batch_fit.softmax(log_prior + log_activations(rows))

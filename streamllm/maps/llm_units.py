@@ -43,7 +43,7 @@ def new_state(
         offset=lane_zeros(n_blocks, n_outputs),
         slope=lane_zeros(n_blocks, n_outputs, n_inputs),
         variance=lane_zeros(n_blocks, n_inputs) + 1.0,
-        precision=lane_zeros(n_blocks, n_inputs) + 1.0,
+        sharpness=lane_zeros(n_blocks, n_inputs) + 0.5,
         coupling=lane_zeros(n_blocks, n_couplings),
         vacancy=vacancy,
         variance_floor=floor,
@@ -56,7 +56,7 @@ def write_parts(state: LLMState, **parts: Floats) -> None:
     """Set the named parts of all units, from arrays with a row for each unit."""
     for name, values in parts.items():
         getattr(state, name)[...] = to_blocks(values, fill=1.0 if name == "variance" else 0.0)
-    state.precision[...] = 1.0 / state.variance
+    state.sharpness[...] = 0.5 / state.variance
 
 
 def read_parts(state: LLMState) -> dict[str, Floats]:

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import inline, routine, stack_lanes
-from streamllm.compiled.runtime.lanes import Lanes, broadcast, least, minimum, total
+from streamllm.compiled.runtime.lanes import Lanes, broadcast, greatest, maximum, total
 from streamllm.compiled.status import LARGEST
 from streamllm.compiled.vectors import NEGLIGIBLE, clip, exp
 
 if TYPE_CHECKING:
     from streamllm.compiled.llm.state import LLMState
 
-VACANT = 1e300  # the squared distance of a lane that holds no unit, above that of any sample
+VACANT = -1e300  # the log activation of a lane that holds no unit, below that of any sample
 FAINT = 1e-50  # a total activation beside which the NEGLIGIBLE ones still are
 FARTHEST = 4 * LARGEST
 
@@ -44,47 +44,42 @@ def decorrelate(coupling: Blocks, u: Blocks) -> None:
 
 
 @inline
-def squared_distance(llm: "LLMState", block: int, x: Floats, u: Blocks) -> Lanes:
-    """(x - c)^T V^-1 (x - c), using `u` as scratch."""
-    result, center, precision = llm.vacancy[block], llm.center[block], llm.precision[block]
+def log_activation(llm: "LLMState", block: int, x: Floats, u: Blocks) -> Lanes:
+    """-(x - c)^T V^-1 (x - c) / 2, using `u` as scratch."""
+    result, center, sharpness = llm.vacancy[block], llm.center[block], llm.sharpness[block]
     if llm.coupling.size:
         subtract(x, center, u)
         decorrelate(llm.coupling[block], u)
         for j in range(len(x)):
-            result += u[j] * u[j] * precision[j]
+            result -= u[j] * u[j] * sharpness[j]
     else:
         for j in range(len(x)):
             offset = x[j] - center[j]
-            result += offset * offset * precision[j]
+            result -= offset * offset * sharpness[j]
     return result
-
-
-@inline
-def gaussian(squared: Lanes) -> Lanes:
-    return exp(-0.5 * squared, NEGLIGIBLE)
 
 
 @inline
 def activate(llm: "LLMState", x: Floats, activation: Blocks, u: Blocks) -> float:
     """Fill `activation`, and return the factor that turns it into the gates."""
-    distance, mass = stack_lanes(len(activation)), broadcast(0.0)
+    logs, mass = stack_lanes(len(activation)), broadcast(0.0)
     for block in range(len(activation)):
-        distance[block] = squared_distance(llm, block, x, u)
-        activation[block] = gaussian(distance[block])
+        logs[block] = log_activation(llm, block, x, u)
+        activation[block] = exp(logs[block], NEGLIGIBLE)
         mass += activation[block]
     if not llm.softmax:
         return 1.0
-    return 1.0 / (total(mass) if total(mass) > FAINT else activate_afar(distance, activation))
+    return 1.0 / (total(mass) if total(mass) > FAINT else activate_afar(logs, activation))
 
 
 @routine
-def activate_afar(distance: Blocks, activation: Blocks) -> float:
+def activate_afar(logs: Blocks, activation: Blocks) -> float:
     """Activations relative to the nearest unit's, which cannot all vanish. Returns their sum."""
     nearest, mass = broadcast(VACANT), broadcast(0.0)
-    for block in range(len(distance)):
-        nearest = minimum(nearest, distance[block])
-    for block in range(len(distance)):
-        activation[block] = gaussian(distance[block] - least(nearest))
+    for block in range(len(logs)):
+        nearest = maximum(nearest, logs[block])
+    for block in range(len(logs)):
+        activation[block] = exp(logs[block] - greatest(nearest), NEGLIGIBLE)
         mass += activation[block]
     return total(mass)
 
@@ -95,7 +90,7 @@ def times_precision(llm: "LLMState", block: int, u: Blocks) -> None:
     coupling = llm.coupling[block]
     decorrelate(coupling, u)
     for j in range(len(u)):
-        u[j] *= llm.precision[block, j]
+        u[j] *= 2.0 * llm.sharpness[block, j]
     for i in range(len(u) - 1 if len(coupling) else 0, 0, -1):
         for j in range(i):
             u[j] -= coupling[below(i, j)] * u[i]

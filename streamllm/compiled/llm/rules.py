@@ -29,7 +29,7 @@ def adapt_widths(llm: "LLMState", block: int, rate: Lanes, u: Blocks) -> None:
         kept = (1.0 - rate) * llm.variance[block, j]
         variance = maximum(kept + weight * u[j] * u[j], llm.variance_floor[j])
         precision = 1.0 / variance
-        llm.variance[block, j], llm.precision[block, j] = variance, precision
+        llm.variance[block, j], llm.sharpness[block, j] = variance, 0.5 * precision
         if len(coupling):
             gain = weight * u[j] * precision
             weight *= kept * precision

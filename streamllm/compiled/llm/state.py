@@ -1,6 +1,6 @@
 """The Local Linear Map, f(x) = sum_i g_i (w_i + A_i (x - c_i)), and its training step."""
 
-from streamllm.compiled.llm.gates import FARTHEST, activate, squared_distance, subtract, times_precision
+from streamllm.compiled.llm.gates import FARTHEST, activate, log_activation, subtract, times_precision
 from streamllm.compiled.llm.rules import adapt_widths, move_centers, move_offsets, turn_slopes
 from streamllm.compiled.protocol import (
     CENTERS,
@@ -23,7 +23,7 @@ class LLMState(LearnerState):
     offset: Blocks  # w: (blocks, outputs)
     slope: Blocks  # A: (blocks, outputs, inputs)
     variance: Blocks  # v: (blocks, inputs)
-    precision: Blocks  # 1 / v
+    sharpness: Blocks  # 1 / (2 v)
     coupling: Blocks  # L: (blocks, inputs (inputs - 1) / 2), or (blocks, 0)
     vacancy: Blocks  # (blocks,): 0 for a unit, VACANT for a lane without one
     variance_floor: Floats  # (inputs,)
@@ -130,11 +130,11 @@ class LLMState(LearnerState):
                 out[k, j] = total(sums[j])
 
     @routine
-    def exponents(self, x: Floats, out: Floats) -> None:
-        """out[i] = -log a_i, for batch fitting."""
+    def log_activations(self, x: Floats, out: Floats) -> None:
+        """out[i] = log a_i, for batch fitting."""
         values, u = stack_lanes(len(self.center)), stack_lanes(len(x))
         for block in range(len(values)):
-            values[block] = 0.5 * squared_distance(self, block, x, u)
+            values[block] = log_activation(self, block, x, u)
         for i in range(len(out)):
             out[i] = flat(values)[i]
 
