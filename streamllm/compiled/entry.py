@@ -12,7 +12,7 @@ from typing import Any
 
 from numba.core import types
 
-from streamllm.compiled.loop import is_finite
+from streamllm.compiled.loop import is_finite, overlap
 from streamllm.compiled.protocol import Floats, LearnerState, ModelState
 from streamllm.compiled.runtime import inline
 from streamllm.compiled.runtime.objects import (
@@ -49,12 +49,6 @@ def per_output_and_input(state: ModelState) -> tuple[int, ...]:
 @inline
 def one_value(state: ModelState) -> tuple[int, ...]:
     return (1,)
-
-
-@inline
-def overlap(a: Floats, b: Floats) -> bool:
-    first, second = a.ctypes.data, b.ctypes.data
-    return first < second + 8 * b.size and second < first + 8 * a.size
 
 
 @inline

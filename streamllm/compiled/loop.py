@@ -1,7 +1,7 @@
 """One sample at a time, from a user's own compiled loop.
 
-Each routine takes 1-D arrays of any real type and stride, and returns a Status. It works on a
-float64 copy on the stack, so a model is compiled only once and `out` may be `x` or `y`.
+Each routine takes 1-D arrays of any real type and stride, and returns a Status. Where it must, it
+works on a float64 copy on the stack, so a model is compiled only once and `out` may be `x` or `y`.
 """
 
 from typing import Any
@@ -29,14 +29,21 @@ def copy(source: Floats, target: Floats) -> None:
 
 
 @inline
+def overlap(a: Floats, b: Floats) -> bool:
+    first, second = a.ctypes.data, b.ctypes.data
+    return first < second + 8 * b.size and second < first + 8 * a.size
+
+
+@inline
 def admit(state: ModelState, given: Floats, into: Floats) -> int:
-    """Copy a vector that the model can work with, or say what is wrong."""
+    """Check a vector, as copied `into` one of the right length. That may be `given` itself."""
     if not state.is_initialized():
         return NOT_INITIALIZED
     if given.shape != into.shape:
         return WRONG_SIZE
     for j in range(len(into)):
-        into[j] = given[j]
+        if into.ctypes.data != given.ctypes.data:
+            into[j] = given[j]
         if not abs(into[j]) <= LARGEST:
             return NOT_FINITE
     return OK
@@ -45,8 +52,13 @@ def admit(state: ModelState, given: Floats, into: Floats) -> int:
 @inline
 def apply(state: ModelState, x: Floats, out: Floats) -> int:
     """out = f(x), for any model or function object."""
-    inputs, result = stack(state.n_inputs), floats_or(out, stack(state.n_outputs))
-    status = admit(state, x, inputs) if out.shape == (state.n_outputs,) else WRONG_SIZE
+    if x.shape != (state.n_inputs,) or out.shape != (state.n_outputs,):
+        return WRONG_SIZE
+    spare = stack(len(x))
+    inputs, result = floats_or(x, spare), floats_or(out, stack(len(out)))
+    if overlap(inputs, result):
+        inputs = spare
+    status = admit(state, x, inputs)
     if status == OK:
         state.predict(inputs, result)
         copy(result, out)
@@ -55,11 +67,11 @@ def apply(state: ModelState, x: Floats, out: Floats) -> int:
 
 @inline
 def train(state: LearnerState, x: Floats, y: Floats, flags: int = ALL) -> int:
-    """Learn one sample. `flags`, an integer such as `Train.OUTPUTS.value`, is for an LLM."""
+    """Learn one sample. `flags`, made of `Train` members, is for an LLM."""
     inputs, labels = stack(state.n_inputs), stack(state.n_labels)
     status = admit(state, x, inputs) or admit(state, y, labels)
     if status == OK:
-        state.learn(inputs, labels, flags)
+        state.learn(inputs, labels, flags & ALL)
     return status
 
 

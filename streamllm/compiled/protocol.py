@@ -1,12 +1,12 @@
 """What a model's State provides. Its methods get checked, contiguous, separate float64 arrays."""
 
-from enum import IntFlag
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamllm.compiled.runtime import State, inline
+from streamllm.compiled.runtime.flags import Flags
 
 Floats: TypeAlias = NDArray[np.float64]
 Blocks: TypeAlias = Any  # an array of Lanes, indexed by block first; in Python, a LaneArray
@@ -14,7 +14,7 @@ Blocks: TypeAlias = Any  # an array of Lanes, indexed by block first; in Python,
 MAX_WIDTH = 65_536  # of a sample, which is copied to the stack
 
 
-class Train(IntFlag):
+class Train(Flags):
     """Which parts of an `LLM` a training step changes. Other learners train as a whole."""
 
     CENTERS = 1

@@ -136,9 +136,12 @@ class LLM(LocalLinearMap):
         log_prior = self._place(data, batch_fit.kmeans(data, np.random.default_rng(seed)))
         for _ in range(iterations):
             log_prior = self._place(data, responsibilities)
-        gate = batch_fit.softmax if self.softmax else np.exp
-        centers = read_parts(self.state)["center"]
-        solve = batch_fit.corrections(data, lambda rows: gate(log_activations(rows)), centers)
+        # A row lies at a squared distance of about n_inputs from its own Gaussian, where gates
+        # this narrow would switch rather than blend, and unnormalised ones would leave gaps.
+        gate, widening = (batch_fit.softmax, 1) if self.softmax else (np.exp, 4)
+        parts = read_parts(self.state)
+        write_parts(self.state, variance=parts["variance"] * self.n_inputs * widening)
+        solve = batch_fit.corrections(data, lambda r: gate(log_activations(r)), parts["center"])
         for _ in range(REFINEMENTS):
             (offset, slope), parts = solve(self.error(data.x, Y)), read_parts(self.state)
             write_parts(self.state, offset=parts["offset"] + offset, slope=parts["slope"] + slope)

@@ -102,8 +102,9 @@ def check_record(record: Mapping[str, Any], n_couplings: int) -> None:
     ]
     for name, shape in [*zip(PARTS, shapes, strict=True), ("variance_floor", (n_inputs,))]:
         require_like(name, record[name], np.float64, shape)
-    if not all((record[name] > 0).all() for name in ("variance", "variance_floor")):
-        raise ValueError("a variance is not positive")
+    for name in ("variance", "variance_floor"):
+        if (record[name] < FLOOR * SMALLEST_VARIANCE).any():
+            raise ValueError(f"{name} is too small")
 
 
 class LLMUnit(Unit):

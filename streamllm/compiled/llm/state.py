@@ -1,6 +1,12 @@
 """The Local Linear Map, f(x) = sum_i g_i (w_i + A_i (x - c_i)), and its training step."""
 
-from streamllm.compiled.llm.gates import FARTHEST, activate, log_activation, subtract, times_precision
+from streamllm.compiled.llm.gates import (
+    FARTHEST,
+    activate,
+    log_activation,
+    subtract,
+    times_precision,
+)
 from streamllm.compiled.llm.rules import adapt_widths, move_centers, move_offsets, turn_slopes
 from streamllm.compiled.protocol import (
     CENTERS,

@@ -23,6 +23,7 @@ class State:
     from then on only written into. Making a State compiles nothing.
     """
 
+    __slots__ = ("__dict__", "__weakref__", "address")  # compiled code reads the one true slot
     address: int
     _numba_type_: StateType
 
@@ -34,8 +35,8 @@ class State:
     def __init__(self, **fields: Any) -> None:
         kind = StateType(type(self), {name: type_of(value) for name, value in fields.items()})
         header = np.zeros(kind.n_words, np.int64)
-        vars(self).update(_numba_type_=kind, _numbers={}, address=header.ctypes.data)
-        vars(self)["_header"] = header
+        vars(self).update(_numba_type_=kind, _numbers={}, _header=header)
+        object.__setattr__(self, "address", header.ctypes.data)
         for name, value in fields.items():
             field, start = kind.fields[name], kind.offsets[name]
             if isinstance(field, StateType):

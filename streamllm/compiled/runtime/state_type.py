@@ -64,9 +64,9 @@ def make_state(context: Any, builder: Any, kind: StateType, address: Any) -> Any
 @unbox(StateType)
 def unbox_state(kind: StateType, source: Any, c: Any) -> NativeValue:
     """A user's code may store the state, as a jitclass does, so there it keeps Python's alive."""
-    address = c.pyapi.object_getattr_string(source, "address")
+    slot = cgutils.pointer_add(c.builder, source, object.__basicsize__, source.type.as_pointer())
+    address = c.builder.load(slot)  # State.address
     state = make_state(c.context, c.builder, kind, c.pyapi.long_as_longlong(address))
-    c.pyapi.decref(address)
     if c.context.enable_nrt:
         state.keeper = c.pyapi.nrt_meminfo_new_from_pyobject(source, source)
     return NativeValue(state._getvalue())
