@@ -217,11 +217,11 @@ def test_no_sample_makes_a_model_non_finite(new, rows):
 def test_calls_with_out_take_no_memory(new):
     model = new()
     x, y, out = X[0], np.zeros(getattr(model, "n_labels", 0)), np.empty(model.n_outputs)
-    turns = iter([None] * 500)
+    turns, learns = iter([None] * 500), hasattr(model, "train")
     tracemalloc.start()
     for _ in turns:
         model.apply(x, out)
-        if new in LEARNERS.values():
+        if learns:
             model.train(x, y)
             model.step(x, y, out)
     peak = tracemalloc.get_traced_memory()[1]

@@ -71,7 +71,7 @@ def train(state: LearnerState, x: Floats, y: Floats, flags: int = ALL) -> int:
     inputs, labels = stack(state.n_inputs), stack(state.n_labels)
     status = admit(state, x, inputs) or admit(state, y, labels)
     if status == OK:
-        state.learn(inputs, labels, flags & ALL)
+        state.learn(inputs, labels, flags)
     return status
 
 

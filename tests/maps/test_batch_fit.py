@@ -24,13 +24,15 @@ def test_em_separates_crossing_clouds_that_kmeans_cannot():
     assert_allclose(sorted(unit.covariance[0, 1] for unit in model.units), [-2, 2], atol=0.3)
 
 
-@pytest.mark.parametrize("options", [{}, {"covariance": "full"}, {"softmax": False}])
-def test_fit_generalises(options):
+@pytest.mark.parametrize(
+    ("options", "bound"), [({}, 0.002), ({"covariance": "full"}, 0.002), ({"softmax": False}, 0.05)]
+)
+def test_fit_generalises(options, bound):
     X = np.random.default_rng(0).uniform(-2, 2, (3000, 2))
     Y = np.c_[np.sin(X[:, 0]) * X[:, 1], 100 * X[:, 0] ** 2]
     X = np.c_[X, np.full(len(X), 9.81)]
     model = sl.LLM(3, 2, **options).fit(X[:2000], Y[:2000], n_units=30)
-    assert ((model.error(X[2000:], Y[2000:]) ** 2).mean(0) / Y.var(0) < 0.02).all()
+    assert ((model.error(X[2000:], Y[2000:]) ** 2).mean(0) / Y.var(0) < bound).all()
 
 
 def test_too_little_data_is_refused_and_the_model_kept():

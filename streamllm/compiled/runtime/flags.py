@@ -3,7 +3,7 @@
 from enum import EnumType, IntFlag
 
 from numba.core import types
-from numba.extending import typeof_impl
+from numba.extending import models, register_model, typeof_impl
 
 
 class FlagsType(EnumType):
@@ -14,5 +14,12 @@ class Flags(IntFlag, metaclass=FlagsType):
     pass
 
 
-typeof_impl.register(FlagsType)(lambda kind, _: types.IntEnumClass(kind, types.int64))
-typeof_impl.register(Flags)(lambda member, _: types.IntEnumMember(type(member), types.int64))
+class FlagsClass(types.IntEnumClass):
+    """To compiled code, each member is a plain integer."""
+
+    member_type = types.int64
+
+
+register_model(FlagsClass)(models.OpaqueModel)
+typeof_impl.register(FlagsType)(lambda kind, _: FlagsClass(kind, types.int64))
+typeof_impl.register(Flags)(lambda member, _: types.int64)
