@@ -1,0 +1,17 @@
+"""The node, its client, and the messages between them. docs/protocol.md describes those."""
+
+from streamllm.net.client import Client, Prediction
+from streamllm.net.errors import ControlError, EndpointError, MessageError, NodeTimeout
+from streamllm.net.remote import Control
+from streamllm.net.security import Security
+
+__all__ = [
+    "Client",
+    "Control",
+    "ControlError",
+    "EndpointError",
+    "MessageError",
+    "NodeTimeout",
+    "Prediction",
+    "Security",
+]
