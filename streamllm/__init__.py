@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from streamllm.errors import SettingError as SettingError
     from streamllm.errors import SnapshotError as SnapshotError
     from streamllm.errors import StreamllmError as StreamllmError
+    from streamllm.maps.adaptive import AdaptiveLLM as AdaptiveLLM
     from streamllm.maps.llm import LLM as LLM
     from streamllm.snapshot import dumps as dumps
     from streamllm.snapshot import load as load
@@ -22,6 +23,7 @@ _MODULES = {
     "compiled.protocol": "Train",
     "compiled.status": "Status",
     "errors": "NotInitializedError SampleError SettingError SnapshotError StreamllmError",
+    "maps.adaptive": "AdaptiveLLM",
     "maps.llm": "LLM",
     "snapshot": "dumps load loads save",
 }

@@ -19,6 +19,7 @@ from streamllm.model import Model
 FORMAT, VERSION = "streamllm", 1
 # Everything with `to_record` and `from_record` that a snapshot may name, by its module.
 TYPES = {
+    "AdaptiveLLM": "maps.adaptive",
     "LLM": "maps.llm",
 }
 DTYPES = ("<f8", "<f4", "<i8", "<i4", "|u1", "|b1")

@@ -28,6 +28,7 @@ def llm(**options):
 
 # Each factory gives an equal model every time.
 LEARNERS = {
+    "adaptive": lambda: trained(sl.AdaptiveLLM(N_INPUTS, 2, max_units=20)),
     "llm": llm,
     "llm_full": lambda: llm(covariance="full", slope_norm="squared", softmax=False),
 }

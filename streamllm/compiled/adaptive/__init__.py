@@ -1,0 +1,1 @@
+"""The routines of `AdaptiveLLM`. docs/adaptive.md gives the equations in one place."""

@@ -1,0 +1,176 @@
+"""The fine layer: local linear units that fit what the coarse layer leaves, and fade to 0.
+
+    d_i = p_i sum_j r_j ((x_j - c_ij) / spread_j)^2
+    g_i = exp(-FALL d_i) - exp(-FALL d_next)      for the N_ACTIVE nearest units
+    f = sum_i g_i (w_i + A_i (x - c_i) / spread) / (FADE + sum_i g_i)
+
+d_next belongs to the nearest unit that is left out, so a unit's gate is 0 as it joins or leaves.
+"""
+
+import numpy as np
+
+from streamllm.compiled.adaptive.gates import FAINT, flush
+from streamllm.compiled.adaptive.scale import Scale, blocks_for
+from streamllm.compiled.protocol import Blocks, Floats
+from streamllm.compiled.runtime import State, inline, routine, stack, stack_lanes
+from streamllm.compiled.runtime.blocks import lane_zeros, to_blocks
+from streamllm.compiled.runtime.lanes import (
+    WIDTH,
+    Lanes,
+    any_lane,
+    broadcast,
+    least,
+    maximum,
+    minimum,
+    total,
+)
+from streamllm.compiled.runtime.views import flat, unpacked
+from streamllm.compiled.vectors import dot, exp
+
+N_ACTIVE = 3
+FALL = 2.0
+FADE = 0.03
+FAR = 1e6  # spreads: as far as a distance is measured
+VACANT = 1e100  # the distance of a lane that holds no unit
+
+OFFSET_PRIOR = 0.3  # variances, as multiples of the noise's
+SLOPE_PRIOR = 0.5
+FINE_DRIFT = 1e-3
+STAY_WEIGHT = 0.3
+FINE_GAIN = 0.1
+
+
+class Fine(State):
+    center: Blocks  # c: (unit blocks, inputs), in raw units
+    precision: Blocks  # p: (unit blocks,), 1 / radius^2
+    vacancy: Blocks  # (unit blocks,): 0 for a unit, VACANT for a lane without one
+    relevance: Blocks  # r: (term blocks,), with sum 1
+    terms: Blocks  # (A, w): (units, outputs, term blocks)
+    doubt: Blocks  # the terms' variances: (units, term blocks)
+    visits: Floats  # (units,): the samples seen on this ground
+    last_visit: np.ndarray
+    roughness: Floats  # the unit's squared error, as a multiple of the usual
+    count: int
+    cursor: int  # the next unit to be checked for redundancy
+
+    def __init__(self, n_inputs: int, n_outputs: int, max_units: int) -> None:
+        n_blocks, n_terms = blocks_for(max_units), blocks_for(n_inputs + 1)
+        super().__init__(
+            center=lane_zeros(n_blocks, n_inputs),
+            precision=lane_zeros(n_blocks) + 1.0,
+            vacancy=lane_zeros(n_blocks) + VACANT,
+            relevance=to_blocks(np.r_[np.full(n_inputs, 1.0 / n_inputs), 0.0]),
+            terms=lane_zeros(max_units, n_outputs, n_terms),
+            doubt=lane_zeros(max_units, n_terms),
+            visits=np.zeros(max_units),
+            last_visit=np.zeros(max_units, np.int64),
+            roughness=np.ones(max_units),
+            count=0,
+            cursor=0,
+        )
+
+    @inline
+    def blocks_in_use(self) -> int:
+        return max(self.count + WIDTH - 1 >> 3, 1)
+
+    @inline
+    def center_of(self, unit: int, j: int) -> float:
+        return unpacked(self.center)[unit >> 3, j, unit & 7]
+
+    @routine
+    def measure(self, scale: Scale, x: Floats, distance: Blocks) -> None:
+        """distance = d"""
+        n_inputs = self.center.shape[1]
+        near, metric = stack(n_inputs), stack(n_inputs)
+        for j in range(n_inputs):
+            mean, reach = flat(scale.mean)[j], FAR * flat(scale.spread)[j]
+            near[j] = min(max(x[j], mean - reach), mean + reach)
+            metric[j] = flat(self.relevance)[j] * flat(scale.inverse)[j] ** 2
+        for b in range(len(distance)):
+            center, squares = self.center[b], broadcast(0.0)
+            for j in range(n_inputs):
+                offset = near[j] - center[j]
+                squares += offset * metric[j] * offset
+            distance[b] = maximum(squares * self.precision[b], self.vacancy[b])
+
+    @routine
+    def activate(self, scale: Scale, x: Floats, active: np.ndarray, nearness: Blocks) -> float:
+        """Find the N_ACTIVE + 1 nearest units, and exp(-FALL d) of each. Returns the least d."""
+        distance, ranked = stack_lanes(self.blocks_in_use()), flat(nearness)
+        self.measure(scale, x, distance)
+        nearness[0] = broadcast(VACANT)
+        for rank in range(min(N_ACTIVE + 1, self.count)):
+            active[rank] = nearest(distance)
+            ranked[rank], flat(distance)[active[rank]] = flat(distance)[active[rank]], VACANT
+        closest = ranked[0]
+        nearness[0] = exp(-FALL * nearness[0], FAINT)
+        return closest
+
+    @inline
+    def offset_from(self, unit: int, scale: Scale, x: Floats, u: Blocks) -> None:
+        """u = ((x - c) / spread, 1)"""
+        u[len(u) - 1] = broadcast(0.0)
+        for j in range(len(x)):
+            flat(u)[j] = (x[j] - self.center_of(unit, j)) * flat(scale.inverse)[j]
+        flat(u)[len(x)] = 1.0
+
+    @routine
+    def blend(
+        self, scale: Scale, x: Floats, active: np.ndarray, nearness: Blocks, u: Blocks, out: Floats
+    ) -> None:
+        """out = f(x). Leaves each open unit's u in a row of `u`."""
+        gate = gates_from(nearness)
+        for k in range(len(out)):
+            out[k] = 0.0
+        for rank in range(N_ACTIVE):
+            if gate[rank] > 0.0:
+                self.offset_from(active[rank], scale, x, u[rank])
+        for rank in range(N_ACTIVE):
+            if gate[rank] > 0.0:
+                for k in range(len(out)):
+                    out[k] += gate[rank] * total(dot(self.terms[active[rank], k], u[rank]))
+
+    @inline
+    def relax(self, unit: int, share: float) -> None:
+        """Move the unit's variances `share` of the way to their prior."""
+        doubt, n_inputs = self.doubt[unit], self.center.shape[1]
+        of_offset, steepness = flat(doubt)[n_inputs], SLOPE_PRIOR * flat(self.precision)[unit]
+        for b in range(len(doubt)):
+            doubt[b] += share * (steepness * self.relevance[b] - doubt[b])
+        flat(doubt)[n_inputs] = of_offset + share * (OFFSET_PRIOR - of_offset)
+
+    @routine
+    def correct(self, unit: int, u: Blocks, error: Floats, weight: float, gain: float) -> None:
+        """A Kalman step with a diagonal covariance, that removes at most `gain` of the error."""
+        doubt, h = self.doubt[unit], stack_lanes(len(u))
+        self.relax(unit, FINE_DRIFT * weight)
+        for b in range(len(u)):
+            h[b] = doubt[b] * u[b]
+        variance = total(dot(h, u))
+        inverse = 1.0 / max(variance + 1.0 / weight, variance / gain)
+        for b in range(len(u)):
+            step = inverse * h[b]
+            doubt[b] -= step * h[b]
+            for k in range(len(error)):
+                self.terms[unit, k, b] = flush(self.terms[unit, k, b] + step * error[k])
+
+
+@inline
+def gates_from(nearness: Blocks) -> Lanes:
+    """g / (FADE + sum g), by rank."""
+    gate = maximum(nearness[0] - flat(nearness)[N_ACTIVE], 0.0)
+    return gate * (1.0 / (FADE + total(gate)))
+
+
+@routine
+def nearest(distance: Blocks) -> int:
+    """The index of the least distance."""
+    smallest = distance[0]
+    for b in range(1, len(distance)):
+        smallest = minimum(smallest, distance[b])
+    target, b, lane = least(smallest), 0, 0
+    while b < len(distance) - 1 and not any_lane(distance[b] == target):
+        b += 1
+    for other in range(1, WIDTH):
+        lane = other if flat(distance)[WIDTH * b + other] == target else lane
+    return WIDTH * b + lane

@@ -1,0 +1,147 @@
+"""The coarse layer's gates: broad ridges across all inputs, and a switch on each single one.
+
+    z = (x - mean) / spread
+    ridge_i = exp(-(a_i . z + b_i)^2 / 2)
+    switch_j = u / sqrt(1 + u^2),  u = k_j ((x_j - pivot_j) / spread_j - c_j)
+
+The layer is linear in its features, (ridges, 1, z, switches). a, b, k and c follow the gradient.
+"""
+
+import math
+
+import numpy as np
+
+from streamllm.compiled.adaptive.scale import TINY, Scale, blocks_for
+from streamllm.compiled.protocol import Blocks, Floats
+from streamllm.compiled.runtime import State, inline, routine, stack_lanes
+from streamllm.compiled.runtime.blocks import lane_zeros, to_blocks
+from streamllm.compiled.runtime.lanes import (
+    WIDTH,
+    Lanes,
+    broadcast,
+    maximum,
+    minimum,
+    sqrt,
+    total,
+    where,
+)
+from streamllm.compiled.runtime.views import flat, load, store
+from streamllm.compiled.vectors import clip, exp
+
+N_RIDGES = 32
+RIDGE_BLOCKS = N_RIDGES // WIDTH
+CONSTANT, LINEAR = N_RIDGES, N_RIDGES + 1  # places among the features; the switches come last
+EXTENT = 6.0  # of z. Beyond it the layer is flat.
+FAINT = -30.0  # a gate below e to this power is shut
+
+FIRST_TILT = 0.7  # the length of a ridge's first a
+FIRST_SHIFT = 1.5  # the largest of the first b
+FIRST_SHARPNESS = 6.0
+RIDGE_RATE = 0.015
+SEED = 0
+OUTLIER = 0.2
+DECAY = 0.006  # of a, for each unit of rate: a ridge stays broad unless the data insist
+FAIRNESS = 0.1  # a ridge with a smaller share of the gradient than this is not sped up further
+SHIFT_RATE = 0.1
+SHARPNESS_RATE = 3.0
+
+
+@inline
+def flush(values: Lanes) -> Lanes:
+    """0 for whatever has decayed to nothing, before it turns denormal and slow."""
+    return where(abs(values) > TINY, values, 0.0)
+
+
+class Gates(State):
+    tilt: Blocks  # a: (inputs, ridge blocks)
+    shift: Blocks  # b: (ridge blocks,)
+    power: Blocks  # the running square of the gradient by each b
+    pivot: Blocks  # (input blocks,), in raw units
+    threshold: Blocks  # c
+    sharpness: Blocks  # k
+    n_turns: int
+
+    def __init__(self, n_inputs: int) -> None:
+        random = np.random.RandomState(SEED)  # its numbers are the same in every NumPy release
+        tilt = random.normal(0.0, FIRST_TILT / math.sqrt(n_inputs), (N_RIDGES, n_inputs))
+        per_input = lane_zeros(blocks_for(n_inputs))
+        super().__init__(
+            tilt=to_blocks(tilt).swapaxes(0, 1),
+            shift=to_blocks(random.uniform(-FIRST_SHIFT, FIRST_SHIFT, N_RIDGES)),
+            power=lane_zeros(RIDGE_BLOCKS),
+            pivot=per_input,
+            threshold=per_input,
+            sharpness=per_input + FIRST_SHARPNESS,
+            n_turns=0,
+        )
+
+    @inline
+    def follow(self, scale: Scale) -> None:
+        """Switch at 0, where friction does, or at the mean of an input that stays far from 0."""
+        for b in range(len(self.pivot)):
+            remoteness = 0.5 * abs(scale.mean[b]) * scale.inverse[b] - 1.5
+            self.pivot[b] = scale.mean[b] * minimum(maximum(remoteness, 0.0), 1.0)
+
+    @inline
+    def lever(self, scale: Scale, x: Floats, b: int) -> Lanes:
+        """The switches' u."""
+        side = clip((load(x, WIDTH * b) - self.pivot[b]) * scale.inverse[b], 1e6)
+        return self.sharpness[b] * (side - self.threshold[b])
+
+    @routine
+    def open(self, scale: Scale, x: Floats, features: Blocks, slopes: Blocks) -> None:
+        """Fill `features`, with a block to spare, and each gate's derivative by its argument."""
+        n_inputs, phi = len(self.tilt), flat(features)
+        features[len(features) - 2] = broadcast(0.0)
+        phi[CONSTANT] = 1.0
+        for b in range(len(self.pivot)):
+            z = (load(x, WIDTH * b) - scale.mean[b]) * scale.inverse[b]
+            store(phi, LINEAR + WIDTH * b, clip(z, EXTENT))
+        for b in range(len(self.pivot)):
+            u = self.lever(scale, x, b)
+            root = 1.0 / sqrt(1.0 + u * u)
+            store(phi, LINEAR + n_inputs + WIDTH * b, u * root)
+            slopes[RIDGE_BLOCKS + b] = root * root * root
+        for b in range(RIDGE_BLOCKS):
+            across = self.shift[b]
+            for j in range(n_inputs):
+                across += self.tilt[j, b] * phi[LINEAR + j]
+            features[b] = exp(-0.5 * across * across, FAINT)
+            slopes[b] = -across * features[b]
+
+    @routine
+    def turn(
+        self, scale: Scale, x: Floats, features: Blocks, slopes: Blocks, pull: Blocks, pace: float
+    ) -> None:
+        """A normalised gradient step. `pull` is minus the loss's derivative by each feature."""
+        n_inputs, step = len(self.tilt), stack_lanes(RIDGE_BLOCKS)
+        self.n_turns += 1
+        rate, powers = max(1.0 / self.n_turns, 0.01), broadcast(0.0)
+        for b in range(RIDGE_BLOCKS):
+            step[b] = flush(pull[b] * slopes[b])
+            self.power[b] = flush(self.power[b] + rate * (step[b] * step[b] - self.power[b]))
+            powers += self.power[b] + OUTLIER * step[b] * step[b]
+        usual = total(powers) / N_RIDGES + TINY
+        size, kept = pace * RIDGE_RATE / math.sqrt(n_inputs), 1.0 - pace * RIDGE_RATE * DECAY
+        for b in range(RIDGE_BLOCKS):
+            step[b] *= size / sqrt(self.power[b] + FAIRNESS * usual)
+            self.shift[b] += step[b]
+        for j in range(n_inputs):
+            z = flat(features)[LINEAR + j]
+            for b in range(RIDGE_BLOCKS):
+                self.tilt[j, b] = kept * self.tilt[j, b] + step[b] * z
+        for b in range(len(self.pivot)):
+            push = load(flat(pull), LINEAR + n_inputs + WIDTH * b) * slopes[RIDGE_BLOCKS + b]
+            push = clip(push * (size / math.sqrt(usual)), 0.1)
+            change = clip(SHARPNESS_RATE * push * self.lever(scale, x, b), 0.1)
+            self.threshold[b] = clip(self.threshold[b] - SHIFT_RATE * push, EXTENT)
+            self.sharpness[b] = minimum(maximum(self.sharpness[b] * (1.0 + change), 1.0), 50.0)
+
+    @inline
+    def bend(self, j: int) -> float:
+        """How much the ridges that matter lean on input j."""
+        result = broadcast(0.0)
+        for b in range(RIDGE_BLOCKS):
+            self.tilt[j, b] = flush(self.tilt[j, b])
+            result += self.power[b] * self.tilt[j, b] * self.tilt[j, b]
+        return total(result)
