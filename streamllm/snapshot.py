@@ -1,12 +1,14 @@
 """Models to msgpack and back. docs/snapshots.md describes the format."""
 
+import glob
 import math
 import os
 import shutil
 import uuid
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -28,27 +30,52 @@ MAX_BYTES = 2**32 - 1
 
 OPENING = msgpack.packb("format") + msgpack.packb(FORMAT)
 CHECKSUM_SIZE = 4
+BIN32, LARGE = b"\xc6", 2**16  # how msgpack opens a bin of at least this size
+PLAIN = (str, int, float, bytes, memoryview, type(None))
 
 Location = str | os.PathLike[str]
+Piece = bytes | memoryview
+
+
+class NewerSnapshotError(SnapshotError):
+    """The snapshot is whole, but a later release wrote it."""
 
 
 def dumps(model: Model) -> bytes:
     """The model's whole state. Equal states give equal bytes."""
-    return bytes(packed(model))
+    return b"".join(pieces(model))
 
 
-def packed(model: Model) -> memoryview:
+def pieces(model: Model) -> list[Piece]:
+    """A snapshot in parts. Large arrays are views: copying them would hold the GIL for long."""
     if not isinstance(model, Model):
         raise SnapshotError(f"a {type(model).__name__} cannot be saved: it is not a model")
-    packer = msgpack.Packer(default=encode, autoreset=False)
-    fields = {"format": FORMAT, "version": VERSION, **encode(model)}
-    packer.pack_map_header(len(fields) + 1)
-    for item in (*(item for pair in fields.items() for item in pair), "checksum"):
-        packer.pack(item)
-    with packer.getbuffer() as content:
-        checksum = zlib.crc32(content)
-    packer.pack(checksum.to_bytes(CHECKSUM_SIZE))
-    return packer.getbuffer()
+    packer = msgpack.Packer(autoreset=False)
+    parts: list[Piece] = []
+
+    def pack(value: Any) -> None:
+        if isinstance(value, dict):
+            packer.pack_map_header(len(value))
+            for item in chain.from_iterable(value.items()):
+                pack(item)
+        elif isinstance(value, list | tuple):
+            packer.pack_array_header(len(value))
+            for item in value:
+                pack(item)
+        elif isinstance(value, memoryview) and len(value) >= LARGE:
+            parts.extend((packer.bytes() + BIN32 + len(value).to_bytes(4), value))
+            packer.reset()
+        elif isinstance(value, PLAIN):
+            packer.pack(value)
+        else:
+            pack(encode(value))
+
+    pack({"format": FORMAT, "version": VERSION, **encode(model), "checksum": bytes(CHECKSUM_SIZE)})
+    last = packer.bytes()[: -len(msgpack.packb(bytes(CHECKSUM_SIZE)))]
+    checksum = 0
+    for part in (*parts, last):
+        checksum = zlib.crc32(part, checksum)
+    return [*parts, last + msgpack.packb(checksum.to_bytes(CHECKSUM_SIZE))]
 
 
 def encode(value: Any) -> Any:
@@ -82,7 +109,7 @@ def loads(data: bytes) -> Any:
         raise SnapshotError("this is not a streamllm snapshot")
     version = fields.get("version")
     if isinstance(version, int) and version > VERSION:
-        raise SnapshotError(
+        raise NewerSnapshotError(
             f"the snapshot has format version {version}, which is newer than this release's "
             f"{VERSION}: upgrade streamllm"
         )
@@ -134,7 +161,7 @@ def decode_array(fields: Mapping[str, Any]) -> np.ndarray:
 
 def save(model: Model, path: Location) -> None:
     """Write a snapshot. After a crash or power cut, `path` holds the old one or the new one."""
-    write_atomically(path, packed(model))
+    write_atomically(path, pieces(model))
 
 
 def load(path: Location) -> Any:
@@ -144,10 +171,10 @@ def load(path: Location) -> Any:
             raise SnapshotError("this is not a streamllm snapshot: it is larger than 4 GiB")
         return loads(Path(path).read_bytes())
     except SnapshotError as error:
-        raise SnapshotError(f"{os.fspath(path)}: {error}") from error.__cause__
+        raise type(error)(f"{os.fspath(path)}: {error}") from error.__cause__
 
 
-def write_atomically(path: Location, data: bytes | memoryview) -> None:
+def write_atomically(path: Location, data: Piece | Iterable[Piece]) -> None:
     """Write to a temporary file, sync it, rename it to `path`, and sync the folder."""
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
@@ -155,7 +182,7 @@ def write_atomically(path: Location, data: bytes | memoryview) -> None:
         with open(temporary, "xb") as file:
             if target.exists():
                 shutil.copymode(target, temporary)
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes | memoryview) else data)
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(target)
@@ -168,3 +195,9 @@ def write_atomically(path: Location, data: bytes | memoryview) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def remove_leftovers(path: Path) -> None:
+    """Delete the temporary files of writes that were killed. No other write may be under way."""
+    for leftover in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
+        leftover.unlink()

@@ -2,6 +2,7 @@
 
 from streamllm.net.client import Client, Prediction
 from streamllm.net.errors import ControlError, EndpointError, MessageError, NodeTimeout
+from streamllm.net.process import NodeProcess
 from streamllm.net.remote import Control
 from streamllm.net.security import Security
 
@@ -11,6 +12,7 @@ __all__ = [
     "ControlError",
     "EndpointError",
     "MessageError",
+    "NodeProcess",
     "NodeTimeout",
     "Prediction",
     "Security",

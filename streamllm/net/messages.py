@@ -1,5 +1,6 @@
 """The names, limits and encoding of messages."""
 
+import reprlib
 from typing import Any
 
 import msgpack
@@ -17,6 +18,7 @@ MAX_MESSAGE = 2**20  # bytes; a larger payload is refused
 MAX_FRAME = 2**22  # bytes; a larger frame is not even received, and costs its connection
 MAX_CONTROL = 2**28  # bytes of a control request, which may carry a snapshot
 MAX_NESTING = 1024  # msgpack's own limit
+MAX_ID = 128  # characters or bytes
 SEQUENCE_BITS = 32  # integer ids that differ above these bits come from different senders
 
 # msgpack allocates an array at the length that its header claims, up to the payload's size, at
@@ -65,3 +67,10 @@ def _survey(payload: bytes, limit: int) -> None:
     unpacker = msgpack.Unpacker(max_buffer_size=len(payload))
     unpacker.feed(payload)
     unpacker.skip()
+
+
+def checked_id(id: Any) -> Any:
+    """An id is kept and sent back, so it must be small, and equal to itself."""
+    if (type(id) in (int, float) and id == id) or (type(id) in (str, bytes) and len(id) <= MAX_ID):
+        return id
+    raise MessageError(f"id is {reprlib.repr(id)}, but must be a number, or text of up to {MAX_ID}")

@@ -2,8 +2,9 @@
 
 import math
 import reprlib
-from collections.abc import Sequence
-from struct import pack_into
+from collections.abc import Callable, Sequence
+from functools import partial
+from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -78,9 +79,17 @@ def read_vector(value: Any, name: str) -> NDArray[np.float64]:
     return np.array(_numbers(value, name), np.float64)
 
 
-def fill_vector(out: NDArray[np.float64], value: Any, name: str) -> None:
-    """`read_vector` into a contiguous buffer, whose width the value must have."""
-    values = _numbers(value, name)
-    if len(values) != len(out):
-        raise SignalError(f"{name} has {len(values)} values, but must have {len(out)}")
-    pack_into(f"{len(values)}d", out.data, 0, *values)
+def vector_reader(width: int, name: str) -> Callable[[Any], NDArray[np.float64]]:
+    """`read_vector` for a known width, into one buffer that each call overwrites."""
+    out = np.empty(width)
+    fill = partial(Struct(f"{width}d").pack_into, out.data, 0)
+
+    def read(value: Any) -> NDArray[np.float64]:
+        if type(value) is not list or not NUMBERS.issuperset(map(type, value)):
+            value = _numbers(value, name)
+        if len(value) != width:
+            raise SignalError(f"{name} has {len(value)} values, but must have {width}")
+        fill(*value)
+        return out
+
+    return read

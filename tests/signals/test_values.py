@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamllm.signals import Joiner, Selections, SignalError
-from streamllm.signals.values import fill_vector, read_vector
+from streamllm.signals.values import read_vector, vector_reader
 
 
 def packed(array, **changes):
@@ -25,8 +25,7 @@ def packed(array, **changes):
     ],
 )
 def test_every_form_of_a_vector_reads_alike(value):
-    out = np.zeros(3)
-    fill_vector(out, value, "x")
+    out = vector_reader(3, "x")(value)
     assert out.tolist() == read_vector(value, "x").tolist() == [1, 2, 3]
     joiner = Joiner(Selections("a.v[1:]"))
     assert joiner.push("a", {"v": value}, 0.0)
@@ -57,9 +56,10 @@ def test_what_is_no_number_is_refused(value):
 
 
 def test_a_vector_of_another_width_leaves_the_buffer():
-    out = np.zeros(2)
+    read = vector_reader(2, "x")
+    out = read([0, 0])
     with pytest.raises(SignalError, match="3 values, but must have 2"):
-        fill_vector(out, [1, 2, 3], "x")
+        read([1, 2, 3])
     assert not out.any()
 
 

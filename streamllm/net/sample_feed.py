@@ -1,0 +1,147 @@
+"""From `sample` and `label` messages to the predictor."""
+
+import reprlib
+from time import time
+from typing import Any
+
+from streamllm import checks
+from streamllm.compiled.protocol import Floats
+from streamllm.errors import SampleError
+from streamllm.net.errors import MessageError
+from streamllm.net.labels import LabelBuffer, Waiting
+from streamllm.net.messages import LABEL, PREDICTION, SAMPLE, Message, checked_id
+from streamllm.net.predictor import NO_LABEL, Predictor
+from streamllm.net.stats import Sequences
+from streamllm.net.switch import Switch
+from streamllm.signals.values import NUMBERS, read_vector, vector_reader
+
+
+class SampleFeed:
+    """`take` is given every message, and says when `answer` is due."""
+
+    def __init__(self, predictor: Predictor, learn_if: str | None, label_buffer: int) -> None:
+        self._predictor, self._counts = predictor, predictor.counts
+        self._switch = Switch(learn_if)
+        self.topics = (SAMPLE, LABEL, *self._switch.topics)
+        self._labels = LabelBuffer(label_buffer, self._counts)
+        self._sequences = Sequences()
+        self._next_id: int | None = None
+        self._id: Any = None  # of the sample that is due
+        self._answered: Any = None  # the id of the last one that was
+        self._sample: Message = {}
+        self._n_inputs: int | None = None  # of the newest sample, while there is no model
+        if predictor.model is not None:
+            self._make_readers()
+
+    def take(self, topic: str, message: Message, arrived: float) -> bool:
+        if topic != SAMPLE:
+            if topic == LABEL:
+                self._take_label(message, arrived)
+            else:
+                self._switch.push(message)
+            return False
+        id = message.get("id")
+        if type(id) is int:
+            if id != self._next_id:
+                self._counts.lost += self._sequences.gap(self._next_id, id)
+            self._next_id = id + 1
+        elif id is not None:
+            checked_id(id)
+        self._sample, self._id = message, id
+        return True
+
+    def answer(self, arrived: float) -> None:
+        sample, id, predictor = self._sample, self._id, self._predictor
+        self._answered = id
+        t = sample.get("t")
+        reply: Message = {"t": t if type(t) in NUMBERS else time()}
+        if id is not None:
+            reply["id"] = id
+        try:
+            if t is not None and type(t) not in NUMBERS:
+                raise MessageError(f"t is {reprlib.repr(t)}, but must be a number")
+            if (x := sample.get("x")) is None:
+                raise MessageError(f"the sample has no x, only {reprlib.repr(list(sample))}")
+            label, query = sample.get("y"), sample.get("query")
+            if predictor.model is None:
+                self._start(x, label)
+            if SAMPLE in self._switch.topics:
+                self._switch.push(sample)
+            x = self._read_x(x)
+            query = x if query is None else self._read_query(query)
+            if label is not None:
+                label = self._read_label(label)
+            at_x = predictor.answer(x, query, label, reply, arrived)
+        except SampleError as error:
+            self._refuse(reply, error)
+            return
+        if predictor.needs_no_label:
+            predictor.learn(x, NO_LABEL, [], self._switch.on)
+        elif label is not None:
+            predictor.learn(x, label, reply["residual"], self._switch.on)
+        elif id is not None:
+            self._wait_for_label(id, Waiting(x.copy(), at_x.copy(), self._switch.on))
+
+    def tend(self, now: float, idle: bool) -> None:
+        self._labels.tend(now)
+
+    def missing(self) -> list[str]:
+        return self._switch.missing()
+
+    def _refuse(self, reply: Message, error: SampleError) -> None:
+        self._predictor.reject(error)
+        if "id" in reply:
+            self._labels.forget(reply["id"])
+            self._predictor.publish(PREDICTION, {**reply, "error": str(error)})
+
+    def _wait_for_label(self, id: Any, sample: Waiting) -> None:
+        if early := self._labels.early.pop(id, None):
+            self._learn_late(sample, early[0])
+        else:
+            self._labels.keep(id, sample)
+
+    def _take_label(self, message: Message, arrived: float) -> None:
+        if message.get("id") is None or message.get("y") is None:
+            raise MessageError(f"a label needs id and y, but has {reprlib.repr(list(message))}")
+        id = checked_id(message["id"])
+        if self._predictor.model is None:
+            if self._n_inputs is not None:
+                self._create(self._n_inputs, message["y"])
+            self._counts.unmatched += 1
+            return
+        label = self._read_label(message["y"])
+        checks.require_finite("y", label, SampleError)
+        if sample := self._labels.claim(id):
+            self._learn_late(sample, label)
+        elif type(id) is int and not (type(self._answered) is int and id <= self._answered):
+            self._labels.keep_early(id, label.copy(), arrived)
+        else:
+            self._counts.unmatched += 1
+
+    def _learn_late(self, sample: Waiting, label: Floats) -> None:
+        residual = self._predictor.residuals.add(label, sample.prediction)
+        if not self._predictor.needs_no_label:
+            self._predictor.learn(sample.x, label, residual, sample.may_learn)
+
+    def _start(self, x: Any, label: Any) -> None:
+        self._n_inputs = len(_usable(x, "x"))
+        if label is None:
+            raise MessageError("there is no model yet: send a label first, or give --outputs")
+        self._create(self._n_inputs, label)
+
+    def _create(self, n_inputs: int, label: Any) -> None:
+        self._predictor.start(n_inputs, len(_usable(label, "y")))
+        self._make_readers()
+
+    def _make_readers(self) -> None:
+        model = self._predictor.model
+        self._read_x = vector_reader(model.n_inputs, "x")
+        self._read_query = vector_reader(model.n_inputs, "query")
+        self._read_label = vector_reader(model.n_outputs, "y")
+
+
+def _usable(value: Any, name: str) -> Floats:
+    """Only a sample that could be learned may decide the widths."""
+    vector = read_vector(value, name)
+    checks.require_finite(name, vector, SampleError)
+    return vector

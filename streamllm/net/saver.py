@@ -1,0 +1,81 @@
+"""Snapshots off the loop: the loop copies the state into a twin, and a thread writes the twin."""
+
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from copy import deepcopy
+
+from streamllm import snapshot
+from streamllm.model import Learner
+from streamllm.net.errors import Complaints, log
+from streamllm.net.predictor import Predictor
+from streamllm.net.store import Store
+
+MARGIN = 0.05  # seconds by which the loop may be late to start a snapshot
+
+
+class Saver:
+    """Keeps the store's file at most `interval` seconds behind the predictor's model."""
+
+    def __init__(self, store: Store, predictor: Predictor, interval: float) -> None:
+        self._store, self._predictor, self._interval = store, predictor, interval
+        self._writer = ThreadPoolExecutor(1, "snapshots")
+        self._writing: Future[None] = self._writer.submit(lambda: None)
+        self._original: Learner | None = None
+        self._twin: Learner | None = None
+        self._complaints = Complaints(period=60.0)
+        self._saved = predictor.revision
+        self._due = time.monotonic() + interval / 2
+        self.count = 0
+        self.error: str | None = None
+        if isinstance(predictor.model, Learner):
+            store.begin(self._copy(predictor.model))
+
+    @property
+    def busy(self) -> bool:
+        return not self._writing.done()
+
+    def tend(self, now: float) -> None:
+        if now >= self._due and not self.busy:
+            self.save()
+
+    def save(self) -> "Future[None]":
+        """Start writing the model as it is now. The last write must be done."""
+        model, revision = self._predictor.model, self._predictor.revision
+        started = time.monotonic()
+        self._due = started + self._interval / 2
+        if isinstance(model, Learner):
+            first = self._twin is None
+            self._writing = self._writer.submit(
+                self._write, self._copy(model), revision, started, first
+            )
+        return self._writing
+
+    def close(self) -> None:
+        """Write the last snapshot, and raise if that fails."""
+        self._writing.exception()
+        self.save().result()
+        self._writer.shutdown()
+
+    def _copy(self, model: Learner) -> Learner:
+        if self._twin is None or model is not self._original:
+            self._original, self._twin = model, deepcopy(model)
+        self._twin.state.assign(model.state)
+        self._twin.bind_names(model.input_names, model.output_names)
+        return self._twin
+
+    def _write(self, twin: Learner, revision: tuple[int, int], started: float, first: bool) -> None:
+        try:
+            if first:
+                self._store.begin(twin)
+            elif revision != self._saved or not self._store.path.exists():
+                self._store.write(snapshot.pieces(twin))
+                self.count += 1
+        except OSError as error:
+            self.error = f"{error.filename}: {error.strerror}"
+            self._complaints.report("no snapshot was written, but serving goes on", self.error)
+            raise
+        if self.error:
+            log.info("snapshots are being written again")
+        self._saved, self.error = revision, None
+        lead = 2 * (time.monotonic() - started) + MARGIN
+        self._due = max(self._due, started + self._interval - lead)
