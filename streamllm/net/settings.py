@@ -5,9 +5,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import streamllm
 from streamllm import snapshot
 from streamllm.errors import SettingError
+from streamllm.maps.adaptive import AdaptiveLLM
 from streamllm.model import Learner, Model
 from streamllm.net.predictor import Policy
 from streamllm.net.security import Security
@@ -44,7 +44,7 @@ class Settings:
         if self.inputs is None and n_inputs > MAX_INFERRED_INPUTS:
             raise SettingError(f"{n_inputs} inputs are over {MAX_INFERRED_INPUTS}: give --inputs")
         capacity = {} if self.max_units is None else {"max_units": self.max_units}
-        return getattr(streamllm, "AdaptiveLLM")(n_inputs, n_outputs, **capacity)  # noqa: B009
+        return AdaptiveLLM(n_inputs, n_outputs, **capacity)
 
     def first_model(self, store: Store | None) -> Model | None:
         """The snapshot, else --model, else a new one; None if messages must tell the widths."""
