@@ -11,7 +11,7 @@ import click
 
 from streamllm.errors import StreamllmError
 
-COMMANDS: list[str] = ["node", "ctl", "watch", "keygen"]
+COMMANDS: list[str] = ["demo", "node", "ctl", "watch", "keygen"]
 
 # The extra that installs each optional package.
 EXTRAS = {

@@ -43,8 +43,9 @@ class Settings:
         self._require_widths("it", n_inputs, n_outputs)
         if self.inputs is None and n_inputs > MAX_INFERRED_INPUTS:
             raise SettingError(f"{n_inputs} inputs are over {MAX_INFERRED_INPUTS}: give --inputs")
-        capacity = {} if self.max_units is None else {"max_units": self.max_units}
-        return AdaptiveLLM(n_inputs, n_outputs, **capacity)
+        if self.max_units is None:
+            return AdaptiveLLM(n_inputs, n_outputs)
+        return AdaptiveLLM(n_inputs, n_outputs, self.max_units)
 
     def first_model(self, store: Store | None) -> Model | None:
         """The snapshot, else --model, else a new one; None if messages must tell the widths."""

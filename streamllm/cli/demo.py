@@ -1,0 +1,23 @@
+"""streamllm demo"""
+
+import tempfile
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.option("--fast", is_flag=True, help="Do not pause between rows.")
+def demo(fast: bool) -> None:
+    """Watch a node learn a simulated arm, and a payload that it picks up.
+
+    It starts a real node, and needs no files and no port.
+
+    \b
+    Example:
+      streamllm demo
+    """
+    from streamllm.cli._tour import Tour
+
+    with tempfile.TemporaryDirectory(prefix="streamllm-") as folder:
+        Tour(pause=not fast).run(Path(folder))
