@@ -8,19 +8,14 @@ its content depends on, a checksum guards it, and a cache that cannot be used is
 import contextlib
 import hashlib
 import os
-import pickle
 import sys
 import uuid
 import zlib
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import llvmlite
 import numba
-from numba.core import config, serialize, sigutils
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
+from numba.core import config
 
 SOURCES = Path(__file__).parents[1]
 PACKAGE = "streamllm.compiled"
@@ -54,41 +49,28 @@ def checksum(payload: bytes) -> bytes:
     return zlib.crc32(payload).to_bytes(4)
 
 
-class DiskCache(NullCache):
-    """The cache of one routine, in the form that Numba's dispatcher calls."""
+def covers(name: str) -> bool:
+    """Whether VERSION and this full name pin down a definition. It does not for a user's."""
+    return name.startswith(PACKAGE) and "<" not in name
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.name = f"{function.__module__}.{function.__qualname__}"
 
-    def paths(self, signature: Any, context: Any) -> list[Path]:
-        """No path for code that a user wrote part of: VERSION does not cover their source."""
-        arguments, _ = sigutils.normalize_signature(signature)
-        if not self.name.startswith(PACKAGE):
-            return []
-        if not all(getattr(argument, "cacheable", True) for argument in arguments):
-            return []
-        key = digest(self.name, [str(a) for a in arguments], context.codegen().magic_tuple())
-        return [folder / f"{self.name.rpartition('.')[2]}-{key}" for folder in folders()]
+def read(key: str) -> bytes | None:
+    for folder in folders():
+        with contextlib.suppress(OSError):
+            data = (folder / key).read_bytes()
+            if data[:4] == checksum(data[4:]):
+                return data[4:]
+    return None
 
-    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
-        for path in self.paths(signature, context):
-            with contextlib.suppress(OSError):
-                data = path.read_bytes()
-                if data[4:] and data[:4] == checksum(data[4:]):
-                    return CompileResult._rebuild(context, *pickle.loads(data[4:]))
-        return None
 
-    def save_overload(self, signature: Any, result: CompileResult) -> None:
-        if result.library.has_dynamic_globals:
+def write(key: str, payload: bytes) -> None:
+    for folder in folders():
+        temporary = folder / f"{key}.{uuid.uuid4().hex}"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            temporary.write_bytes(checksum(payload) + payload)
+            temporary.replace(folder / key)
             return
-        for path in self.paths(signature, result.target_context):
-            payload = serialize.dumps(result._reduce())
-            temporary = path.with_suffix(f".{uuid.uuid4().hex}")
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                temporary.write_bytes(checksum(payload) + payload)
-                temporary.replace(path)
-                return
-            except OSError:
-                with contextlib.suppress(OSError):
-                    temporary.unlink()
+        except OSError:
+            with contextlib.suppress(OSError):
+                temporary.unlink()

@@ -14,7 +14,6 @@ from numba.core.imputils import lower_setattr_generic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr
 from numba.extending import (
     NativeValue,
-    intrinsic,
     lower_builtin,
     lower_getattr_generic,
     models,
@@ -22,7 +21,7 @@ from numba.extending import (
     unbox,
 )
 
-from streamllm.compiled.runtime.cache import PACKAGE, VERSION, digest
+from streamllm.compiled.runtime.cache import VERSION, covers, digest
 from streamllm.compiled.runtime.routine import Routine
 from streamllm.compiled.runtime.views import make_view
 
@@ -37,7 +36,7 @@ class StateType(types.Type):
         sizes = [1 + getattr(kind, "ndim", 0) for kind in fields.values()]
         *starts, self.n_words = itertools.accumulate(sizes, initial=0)
         self.offsets = dict(zip(fields, starts, strict=True))
-        ours = owner.__module__.startswith(PACKAGE) and "<locals>" not in owner.__qualname__
+        ours = covers(f"{owner.__module__}.{owner.__qualname__}")
         self.cacheable = ours and all(getattr(f, "cacheable", True) for f in fields.values())
         # VERSION in the name also outdates a user's own cached loop when our routines change.
         identity = (owner.__module__, VERSION) if ours else (id(owner), PROCESS)
@@ -70,16 +69,6 @@ def unbox_state(kind: StateType, source: Any, c: Any) -> NativeValue:
     if c.context.enable_nrt:
         state.keeper = c.pyapi.nrt_meminfo_new_from_pyobject(source, source)
     return NativeValue(state._getvalue())
-
-
-@intrinsic
-def state_at(typing: Any, address: Any, reference: Any) -> Any:
-    """The state of a given StateType whose header is at `address`."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return make_state(context, builder, signature.return_type, args[0])._getvalue()
-
-    return reference.instance_type(types.int64, reference), lower
 
 
 def word(builder: Any, state: Any, offset: int, element: Any = WORD) -> Any:
