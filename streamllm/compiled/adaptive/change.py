@@ -19,8 +19,8 @@ from streamllm.compiled.vectors import dot
 JUMP = 8.0  # the mean squared error, in usual ones, that starts a trial
 JUMP_CAP = 25.0
 TRIAL = 40.0  # samples for which the jump has to last
-SMOOTH = 1.5
-CONFLICT = 4.0  # the squared discrepancy, in usual ones, that counts as evidence
+SMOOTH = 2.0
+CONFLICT = 6.0  # the squared discrepancy, in usual ones, that counts as evidence
 EVIDENCE = 16.0
 TRIFLE = 0.002  # of a label's variance: less of a discrepancy is no reason to forget
 SETTLED = 200.0
@@ -43,7 +43,8 @@ class Jump(State):
         self, kalman: Kalman, phi: Blocks, y: Floats, error: Floats, usual: Floats, variance: float
     ) -> bool:
         """`usual` is the error's mean square."""
-        smooth, self.variance = variance < SMOOTH * self.variance, variance
+        smooth = variance < SMOOTH * self.variance
+        self.variance += 0.0 if self.age else 0.02 * (variance - self.variance)
         size = stray = 0.0
         for k in range(len(y)):
             if self.age:
@@ -53,7 +54,7 @@ class Jump(State):
             else:
                 self.leap[k] = error[k]
             size += min(self.leap[k] ** 2 / usual[k], JUMP_CAP)
-        if size < JUMP * len(y) or stray > size or not (self.age or smooth):
+        if size < JUMP * len(y) or stray > size or not smooth:
             self.age = 0
             return False
         if not self.age:

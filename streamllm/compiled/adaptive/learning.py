@@ -34,6 +34,7 @@ MISFIT_RATE = 1e-3
 NOISE_RATE = 5e-3
 EVEN = 0.2  # the share of relevance that is spread evenly
 N_EXTRA = 1.0
+STALE = 1e-3
 TREND = 0.01
 
 
@@ -109,15 +110,13 @@ def rehearse(model: "AdaptiveState", noise: float) -> None:
     """Learn a random stored sample again: the gates, and unless `noise` is 0 the weights."""
     kalman, n_blocks, slot = model.kalman, len(model.kalman.covariance), model.memory.draw()
     eagerness = max(2.0 * model.adaptivity - 1.0, 0.0) ** 4
-    if (
-        not model.memory.is_current(slot)
-        or (model.time - model.memory.time[slot]) * eagerness > 300
-    ):
+    trust = 1.0 if model.memory.is_current(slot) else STALE
+    if (model.time - model.memory.time[slot]) * eagerness > 300:
         return
     phi, pull, h = stack_lanes(n_blocks + 1), stack_lanes(n_blocks + 1), stack_lanes(n_blocks)
     slopes, error = stack_lanes(RIDGE_BLOCKS + len(model.gates.pivot)), stack(model.n_outputs)
     recall(model, slot, phi, slopes, error)
-    rate = max(1.0 / model.time, MISFIT_RATE)
+    rate = trust * max(1.0 / model.time, MISFIT_RATE)
     for b in range(n_blocks + 1):
         pull[b] = broadcast(0.0)
     for k in range(len(error)):
@@ -126,10 +125,10 @@ def rehearse(model: "AdaptiveState", noise: float) -> None:
         for b in range(n_blocks):
             pull[b] += urge * kalman.weight[k, b]
     if model.time > OPENING and not model.jump.age:
-        pace = CALM_PACE + (1.0 - CALM_PACE) * model.freshness
+        pace = trust * (CALM_PACE + (1.0 - CALM_PACE) * model.freshness)
         model.gates.turn(model.inputs, model.memory.x[slot], phi, slopes, pull, pace)
     if noise:
-        noise *= REHEARSAL_NOISE * (1.0 + ROBUST * surprise_of(error, model.misfit))
+        noise *= REHEARSAL_NOISE / trust * (1.0 + ROBUST * surprise_of(error, model.misfit))
         kalman.correct(h, error, kalman.project(phi, h) + noise)
 
 
