@@ -16,7 +16,7 @@ from streamllm.compiled.runtime.lanes import total
 from streamllm.compiled.runtime.views import flat
 from streamllm.compiled.vectors import dot
 
-JUMP = 8.0  # the mean squared error, in usual ones, that starts a trial
+JUMP = 10.0  # the mean squared error, in usual ones, that starts a trial
 JUMP_CAP = 25.0
 TRIAL = 40.0  # samples for which the jump has to last
 SMOOTH = 2.0

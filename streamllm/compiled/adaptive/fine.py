@@ -33,7 +33,7 @@ FADE = 0.03
 FAR = 1e6  # spreads: as far as a distance is measured
 VACANT = 1e100  # the distance of a lane that holds no unit
 
-OFFSET_PRIOR = 0.3  # variances, as multiples of the noise's
+OFFSET_PRIOR = 0.4  # variances, as multiples of the noise's
 SLOPE_PRIOR = 0.5
 FINE_DRIFT = 1e-3
 STAY_WEIGHT = 0.3

@@ -34,15 +34,15 @@ CONSTANT, LINEAR = N_RIDGES, N_RIDGES + 1  # places among the features; the swit
 EXTENT = 6.0  # of z. Beyond it the layer is flat.
 FAINT = -30.0  # a gate below e to this power is shut
 
-FIRST_TILT = 0.7  # the length of a ridge's first a
-FIRST_SHIFT = 1.5  # the largest of the first b
+FIRST_TILT = 0.6  # the length of a ridge's first a
+FIRST_SHIFT = 1.1  # the largest of the first b
 FIRST_SHARPNESS = 6.0
-RIDGE_RATE = 0.015
+RIDGE_RATE = 0.012
 SEED = 0
 OUTLIER = 0.2
-DECAY = 0.006  # of a, for each unit of rate: a ridge stays broad unless the data insist
+DECAY = 0.007  # of a, for each unit of rate: a ridge stays broad unless the data insist
 FAIRNESS = 0.1  # a ridge with a smaller share of the gradient than this is not sped up further
-SHIFT_RATE = 0.1
+SHIFT_RATE = 0.06
 SHARPNESS_RATE = 3.0
 
 

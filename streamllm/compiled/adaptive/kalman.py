@@ -17,10 +17,10 @@ from streamllm.compiled.runtime.views import flat, unpacked
 from streamllm.compiled.vectors import clear, dot
 
 # The prior variance of the output that each kind of feature stands for.
-RIDGE_PRIOR = 16.0
+RIDGE_PRIOR = 12.0
 CONSTANT_PRIOR = 1.0
 LINEAR_PRIOR = 0.7
-SWITCH_PRIOR = 0.6
+SWITCH_PRIOR = 0.5
 SPARSITY = 1.0
 SMALL_WEIGHT = 0.03  # in spreads of the label: below it, the pull towards 0 is proportional
 

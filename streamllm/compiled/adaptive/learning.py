@@ -20,11 +20,11 @@ from streamllm.compiled.runtime.views import flat
 if TYPE_CHECKING:
     from streamllm.compiled.adaptive.state import AdaptiveState
 
-FAMILIAR = 200.0  # visits after which a unit's ground is half known
-NOISE = 1.3  # the Kalman filter's noise, for each unit of the misfit's root
-REHEARSAL_NOISE = 2.0  # a stored sample is seen many times, so each time counts for less
+FAMILIAR = 300.0  # visits after which a unit's ground is half known
+NOISE = 1.0  # the Kalman filter's noise, for each unit of the misfit's root
+REHEARSAL_NOISE = 1.2  # a stored sample is seen many times, so each time counts for less
 ROBUST = 0.03
-DRIFT = 5e-4  # process noise a step, as a share of the prior, on new ground
+DRIFT = 4e-4  # process noise a step, as a share of the prior, on new ground
 CALM_DRIFT = 0.03  # the share of it that is left on known ground
 RESCALING_DRIFT = 0.1
 CHANGE_DRIFT = 0.01
@@ -32,9 +32,9 @@ CALM_PACE = 0.1  # the same for the gates' steps
 GAIN = 0.2  # the most of an error that one of a run of like samples may remove
 MISFIT_RATE = 1e-3
 NOISE_RATE = 5e-3
-EVEN = 0.2  # the share of relevance that is spread evenly
+EVEN = 0.15  # the share of relevance that is spread evenly
 N_EXTRA = 1.0
-STALE = 1e-3
+STALE = 0.03
 TREND = 0.01
 
 

@@ -7,7 +7,7 @@ from streamllm.compiled.runtime.lanes import WIDTH, broadcast, maximum, minimum,
 from streamllm.compiled.runtime.views import flat
 
 TINY = 1e-100  # less variation than this is none; keeps reciprocals finite and squares normal
-REACH = 3.5  # a value further out than so many spreads stretches the spread ...
+REACH = 2.0  # a value further out than so many spreads stretches the spread ...
 STRETCH = 1.05  # ... by at most this factor a sample, so that a spike does little
 
 
