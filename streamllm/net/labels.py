@@ -13,6 +13,7 @@ EARLY_FOR = 1.0  # seconds for which a label waits for its sample
 class Waiting(NamedTuple):
     x: Floats
     prediction: Floats  # at x, when the sample was answered
+    t: float
     may_learn: bool
 
 

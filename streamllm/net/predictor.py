@@ -13,6 +13,7 @@ from streamllm.errors import SampleError, SettingError
 from streamllm.model import Learner, Model, Names
 from streamllm.net import messages
 from streamllm.net.errors import Complaints, MessageError, log
+from streamllm.net.gate import Gate
 from streamllm.net.messages import PREDICTION, Message
 from streamllm.net.sockets import MORE
 from streamllm.net.stats import WINDOW, Counts, Residuals, latency_summary, new_latencies
@@ -59,6 +60,7 @@ class Predictor:
         self.learns = isinstance(model, Learner)
         self.needs_no_label = isinstance(model, Learner) and model.n_labels == 0
         self.residuals = Residuals(model.n_outputs)
+        self._gate = Gate(model, self._within) if self._within else None
         self._describes = type(model).describe is not Model.describe
         self._at_x, self._at_query, self._deviation = np.empty((3, model.n_outputs))
 
@@ -106,10 +108,12 @@ class Predictor:
         counts.predicted += 1
         return at_x
 
-    def learn(self, x: Floats, label: Floats, residual: list[float], allowed: bool) -> None:
+    def learn(
+        self, x: Floats, label: Floats, residual: list[float], t: float, allowed: bool
+    ) -> None:
         if not self.learns:
             return
-        if allowed and not self.frozen and not (self._within and self._is_surprise(x, residual)):
+        if allowed and not self.frozen and not (self._gate and self._gate.holds(x, residual, t)):
             self.model.train(x, label)
             self.counts.trained += 1
         else:
@@ -131,7 +135,3 @@ class Predictor:
             status |= {"units": self.model.n_units if self.learns else 0}
             status |= self.residuals.summary()
         return status | latency_summary(self._latencies, self.counts.predicted)
-
-    def _is_surprise(self, x: Floats, residual: list[float]) -> bool:
-        deviations = self.model.std(x, self._deviation).tolist()
-        return any(abs(r) > self._within * s for r, s in zip(residual, deviations, strict=True))

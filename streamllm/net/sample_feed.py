@@ -76,11 +76,11 @@ class SampleFeed:
             self._refuse(reply, error)
             return
         if predictor.needs_no_label:
-            predictor.learn(x, NO_LABEL, [], self._switch.on)
+            predictor.learn(x, NO_LABEL, [], reply["t"], self._switch.on)
         elif label is not None:
-            predictor.learn(x, label, reply["residual"], self._switch.on)
+            predictor.learn(x, label, reply["residual"], reply["t"], self._switch.on)
         elif id is not None:
-            self._wait_for_label(id, Waiting(x.copy(), at_x.copy(), self._switch.on))
+            self._wait_for_label(id, Waiting(x.copy(), at_x.copy(), reply["t"], self._switch.on))
 
     def tend(self, now: float, idle: bool) -> None:
         self._labels.tend(now)
@@ -121,7 +121,7 @@ class SampleFeed:
     def _learn_late(self, sample: Waiting, label: Floats) -> None:
         residual = self._predictor.residuals.add(label, sample.prediction)
         if not self._predictor.needs_no_label:
-            self._predictor.learn(sample.x, label, residual, sample.may_learn)
+            self._predictor.learn(sample.x, label, residual, sample.t, sample.may_learn)
 
     def _start(self, x: Any, label: Any) -> None:
         self._n_inputs = len(_usable(x, "x"))

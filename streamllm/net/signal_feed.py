@@ -15,6 +15,7 @@ from streamllm.signals import Joiner, Selections
 class Label(NamedTuple):
     x: Floats
     y: Floats
+    t: float
     may_learn: bool
 
 
@@ -78,12 +79,13 @@ class SignalFeed:
             reply["residual"], self._residual = self._residual, None
         predictor.answer(joiner.query, joiner.query, None, reply, arrived)
         if predictor.needs_no_label:
-            predictor.learn(joiner.x, NO_LABEL, [], self._switch.on)
+            predictor.learn(joiner.x, NO_LABEL, [], joiner.t, self._switch.on)
 
     def _labels(self, flush: bool = False) -> list[Label]:
         joiner, labels = self._joiner, []
         while self._labelled and joiner.label(flush):
-            labels.append(Label(joiner.label_x.copy(), joiner.label_y.copy(), joiner.may_learn))
+            x, y = joiner.label_x.copy(), joiner.label_y.copy()
+            labels.append(Label(x, y, joiner.label_t, joiner.may_learn))
         return labels if self._named else []
 
     def _learn(self, labels: list[Label]) -> None:
@@ -103,7 +105,7 @@ class SignalFeed:
 
     def _train(self, label: Label, residual: list[float]) -> None:
         if not self._predictor.needs_no_label:
-            self._predictor.learn(label.x, label.y, residual, label.may_learn)
+            self._predictor.learn(label.x, label.y, residual, label.t, label.may_learn)
 
     def _agree_on_names(self) -> None:
         """A model that learned other signals raises a SettingError here, which stops the node."""
