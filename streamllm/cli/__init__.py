@@ -9,13 +9,22 @@ from typing import Any
 
 import click
 
+from streamllm.cli._text import printable
 from streamllm.errors import StreamllmError
 
-COMMANDS: list[str] = ["demo", "node", "ctl", "watch", "keygen"]
+COMMANDS = ["demo", "replay", "inspect", "node", "ctl", "watch", "record", "publish", "keygen"]
 
 # The extra that installs each optional package.
 EXTRAS = {
     "matplotlib": "plot",
+    "pyarrow": "arrow",
+    "scipy": "matlab",
+    "h5py": "matlab",
+    "rosbags": "ros",
+    "mcap": "mcap",
+    "mcap_protobuf": "mcap",
+    "distributed": "cluster",
+    "dask": "cluster",
 }
 
 
@@ -53,13 +62,15 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
-            raise click.UsageError(error.format_message()) from error  # drops the usage lines
+            raise click.UsageError(
+                printable(error.format_message())
+            ) from error  # without the usage
         except BrokenPipeError:
             raise  # click ends quietly when a pager or `head` stops reading
         except Exception as error:
             if (line := explain(error)) is None:
                 raise
-            raise click.ClickException(line) from error
+            raise click.ClickException(printable(line)) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -44,11 +44,11 @@ def apply_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> N
 
 
 def _parameters(command: click.Command) -> dict[str, click.Parameter]:
+    """By first long name only, so that an alias never takes another command's setting."""
     return {
-        name.removeprefix("--"): parameter
-        for parameter in command.params
-        for name in parameter.opts
-        if parameter.expose_value
+        next((name[2:] for name in p.opts if name.startswith("--")), p.opts[0]): p
+        for p in command.params
+        if p.expose_value
     }
 
 

@@ -1,5 +1,6 @@
 """Options that mean the same in every command."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +12,19 @@ from streamllm.cli.config import apply_config
 F = TypeVar("F", bound=Callable[..., Any])
 
 FILE = click.Path(dir_okay=False, path_type=Path)
-POSITIVE = click.FloatRange(min=0, min_open=True)
+LOG = click.Path(path_type=Path)  # a ROS 2 bag is a folder
+
+
+class Real(click.FloatRange):
+    """Click's range lets NaN through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail("nan is not a number.", param, ctx)
+        return number
+
+
+POSITIVE = Real(min=0, min_open=True)
 
 config_option = click.option(
     "--config",

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from streamllm.compiled.runtime import State, inline, routine
+from streamllm.compiled.status import LARGEST
 
 DEPTH = 4096
 PATIENCE = 0.25  # the longest that a label waits for a slower topic
@@ -85,7 +86,7 @@ class JoinState(State):
 
         This is a first-order low-pass on the difference quotient, exact for a ramp at any spacing.
         """
-        if not abs(value) <= 1e100:
+        if not abs(value) <= LARGEST:
             return math.nan
         memory = self.filters[column, stage]
         dt, rise, run = t - memory[0], 0.0, 0.0

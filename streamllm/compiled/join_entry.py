@@ -31,8 +31,8 @@ def join_rows(
     """Feed rows in, as one message for each topic that is `filled`, and take the labels out.
 
     `cells` is (columns, rows) and `filled` (topics, rows). With no rows, every waiting label is
-    taken. Label n goes to `x[n]` and `y[n]`, and `notes[n]` is its verdict, its row, and the topic
-    and column that made it stale. Returns the number of labels.
+    taken. Label n goes to `x[n]` and `y[n]`, and `notes[n]` is its verdict, its row, the topic and
+    column that made it stale, and its time. Returns the number of labels.
     """
     n = 0
     for i in range(max(len(rows), 1)):
@@ -43,13 +43,17 @@ def join_rows(
             for topic in range(len(filled)):
                 if filled[topic, i]:
                     state.accept(topic, times[i])
-        while (verdict := state.label(len(rows) == 0)) != NOTHING:
+        while True:
+            verdict = state.label(len(rows) == 0)
+            if verdict == NOTHING:
+                break
             for j in range(x.shape[1]):
                 x[n, j] = state.label_x[j]
             for j in range(y.shape[1]):
                 y[n, j] = state.label_y[j]
             notes[n, 0], notes[n, 1] = verdict, state.label_place
             notes[n, 2], notes[n, 3] = state.stale_topic, state.stale_column
+            notes[n, 4] = state.label_t
             n += 1
     return n
 

@@ -48,6 +48,7 @@ class Joiner:
         self.topics = tuple(self._by_spelling)
 
         field, self._unit = selections.clock()
+        self._time_field = field
         if field and split_topic(field)[0] in self._topics:
             field = field.lstrip("/").removeprefix(split_topic(field)[1])
         self._time_path = field.split(".") if field else []
@@ -128,6 +129,8 @@ class Joiner:
             for key in self._time_path:
                 value = value[key]
         except (LookupError, TypeError):
+            if self._time_field in message:  # a table's column, whose name may have dots
+                return seconds(message[self._time_field], self._unit, topic.name)
             if not any(topic.index in self._roles[role] for role in ("x", "y", "query")):
                 return self.t  # a switch seldom has a stamp
             there = listing(fields_of(list(leaves(message, ""))))

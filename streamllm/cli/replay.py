@@ -1,0 +1,148 @@
+"""`streamllm replay`"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from streamllm.cli import explain
+from streamllm.cli._reports import contents_lines, fleet_lines, fleet_report, report_lines
+from streamllm.cli._text import Progress, say
+from streamllm.cli.options import FILE, LOG, Real, config_option, selection_options
+from streamllm.errors import StreamllmError
+
+
+@click.command()
+@click.argument("logs", nargs=-1, required=True, type=LOG)
+@selection_options
+@click.option(
+    "--delay", type=click.IntRange(0), default=0, metavar="N", help="Learn each label N rows late."
+)
+@click.option(
+    "--holdout",
+    type=Real(0, 0.9),
+    default=0.2,
+    show_default=True,
+    metavar="SHARE",
+    help="Also score this last share of the rows without learning them.",
+)
+@click.option(
+    "--save", type=FILE, metavar="MODEL", help="Save the model, which has learned every row."
+)
+@click.option(
+    "--plot", type=FILE, help="Draw predictions, error and units into a .png, .svg or .pdf."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of text.")
+@click.option(
+    "--from", "--model", "start", type=FILE, metavar="MODEL", help="Start from this model."
+)
+@click.option("--score-only", is_flag=True, help="Score the --from model, and learn nothing.")
+@click.option(
+    "--max-units", type=click.IntRange(1), metavar="N", help="The capacity of a new model."
+)
+@click.option(
+    "--jobs", type=click.IntRange(1), metavar="N", help="Logs at once.  [default: all cores]"
+)
+@click.option("--cluster", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+@config_option
+def replay(
+    logs: tuple[Path, ...],
+    delay: int,
+    holdout: float,
+    save: Path | None,
+    plot: Path | None,
+    as_json: bool,
+    start: Path | None,
+    score_only: bool,
+    max_units: int | None,
+    jobs: int | None,
+    cluster: str | None,
+    **selected: Any,
+) -> None:
+    """Learn from logs, and report how well each output is predicted.
+
+    Without --x and --y, list what can be selected. Each log gets a model of its own; with several,
+    write {log} into --save and --plot for the log's name.
+
+    \b
+    Examples:
+      streamllm replay run.csv --x 'q*' --y 'tau*' --save arm.msgpack
+      streamllm replay run.bag --x joint_states.position --y joint_states.effort
+    """
+    if selected["x"] is None and selected["y"] is None:
+        return _list_contents(logs, as_json)
+    if selected["x"] is None or selected["y"] is None:
+        raise click.UsageError("give both --x and --y, or neither to list the columns")
+    if score_only and start is None:
+        raise click.UsageError("--score-only needs a model to score: give --from MODEL")
+    saves, plots = _targets("--save", save, logs), _targets("--plot", plot, logs)
+
+    from streamllm import snapshot
+    from streamllm.logs.fleet import replay_logs
+    from streamllm.logs.replay import Result, Settings, replay_log
+    from streamllm.signals import Selections
+
+    if plot:
+        from streamllm.logs.plots import check_format, plot_replay
+
+        check_format(plot)
+    first = snapshot.dumps(snapshot.load(start)) if start else None
+    settings = Settings(
+        Selections(**selected), delay, holdout, first, max_units, score_only, bool(plot)
+    )
+
+    def keep(log: Path, result: Result | Exception) -> dict[str, Any]:
+        if isinstance(result, Exception):
+            return {"log": str(log), "error": explain(result) or str(result)}
+        result.report["log"] = str(log)
+        if save:
+            snapshot.write_atomically(saves[log], result.snapshot)
+        if plot:
+            plot_replay(result, plots[log])
+        return result.report
+
+    if len(logs) == 1 and cluster is None:
+        with Progress("rows") as progress:
+            report = keep(logs[0], replay_log(logs[0], settings, progress))
+        return click.echo(json.dumps(report)) if as_json else say(*report_lines(report))
+
+    reports = []
+    with Progress("logs") as progress:
+        for log, result in zip(logs, replay_logs(logs, settings, jobs, cluster), strict=True):
+            reports.append(keep(log, result))
+            progress(len(reports), len(logs))
+    say(*([json.dumps(fleet_report(reports))] if as_json else fleet_lines(reports)))
+    if errors := [report["error"] for report in reports if "error" in report]:
+        say(*(f"Error: {error}" for error in errors), err=True)
+        raise click.exceptions.Exit(1)
+
+
+def _list_contents(logs: tuple[Path, ...], as_json: bool) -> None:
+    from streamllm.logs import open_log
+    from streamllm.logs.contents import contents
+
+    found = {str(log): contents(open_log(log)) for log in logs}
+    if as_json:
+        return click.echo(json.dumps({"columns": found}))
+    for log, entries in found.items():
+        say(f"{log} has, for --x and --y:", *contents_lines(entries))
+
+
+def _targets(option: str, pattern: Path | None, logs: tuple[Path, ...]) -> dict[Path, Path]:
+    """Each log's output file, checked before the work so that neither it nor a log is lost."""
+    if pattern is None:
+        return {}
+    targets = {log: Path(str(pattern).replace("{log}", log.stem)) for log in logs}
+    if len(set(targets.values())) < len(targets):
+        raise StreamllmError(
+            f"{option} {pattern} would be one file for several logs: write {{log}} into it, "
+            "and give the logs different names"
+        )
+    sources = {log.resolve() for log in logs}
+    for target in targets.values():
+        if target.resolve() in sources:
+            raise StreamllmError(f"{option} {target} would overwrite a log: choose another name")
+        if not target.parent.is_dir():
+            raise StreamllmError(f"{option} {target}: there is no folder {target.parent}")
+    return targets

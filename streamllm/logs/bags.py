@@ -1,0 +1,54 @@
+"""ROS 1 and ROS 2 bags, through rosbags, which needs no ROS."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.highlevel import AnyReader
+from rosbags.typesys import Stores, get_typestore
+
+from streamllm.logs.base import LogError, Message, MessageLog, describe, library_errors
+from streamllm.signals.fields import MAX_ARRAY
+
+
+class Bag(MessageLog):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        if path.is_dir() and not (path / "metadata.yaml").exists():
+            raise LogError(f"{path} is a folder without a ROS 2 bag's metadata.yaml: name a file")
+
+    def _open(self) -> AnyReader:
+        """Bags from before ROS 2 Iron do not hold their types, and get the standard ones."""
+        return AnyReader([self.path], default_typestore=get_typestore(Stores.ROS2_HUMBLE))
+
+    def topics(self) -> list[str]:
+        with library_errors(self.path), self._open() as bag:
+            return sorted({c.topic for c in bag.connections if c.msgcount})
+
+    def messages(self, topics: Collection[str]) -> Iterator[Message]:
+        with library_errors(self.path), self._open() as bag:
+            connections = [c for c in bag.connections if c.topic in topics]
+            total = sum(c.msgcount for c in connections)
+            stream = bag.messages(connections) if connections else ()
+            for count, (connection, nanoseconds, data) in enumerate(stream, 1):
+                self.progress = count / max(total, count)
+                if connection.msgtype not in bag.typestore.fielddefs:
+                    content = f"the bag does not define its type {connection.msgtype}"
+                else:
+                    try:
+                        content = plain(bag.deserialize(data, connection.msgtype), bag.typestore)
+                    except Exception as error:
+                        content = describe(error)
+                yield Message(connection.topic, nanoseconds / 1e9, content)
+
+
+def plain(value: Any, types: Any) -> Any:
+    """A ROS message as maps and lists, without its constants, and with nil for an image."""
+    if isinstance(value, np.ndarray):
+        return value.tolist() if value.size <= MAX_ARRAY else None
+    if isinstance(value, list):
+        return [plain(item, types) for item in value]
+    if kind := getattr(value, "__msgtype__", None):
+        return {name: plain(getattr(value, name), types) for name, _ in types.fielddefs[kind][1]}
+    return value

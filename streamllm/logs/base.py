@@ -1,0 +1,93 @@
+"""The two shapes of a log, a table and a list of messages, and the count of what was not used."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamllm.errors import StreamllmError
+
+BLOCK_CELLS = 2**18
+
+# What a column is read as. A time may also be a date, and a switch a boolean.
+Kind = Literal["number", "time", "switch"]
+Wanted = Sequence[tuple[int, Kind]]
+
+
+class LogError(StreamllmError, ValueError):
+    """A log cannot be read, or holds nothing to learn from."""
+
+
+class Block(NamedTuple):
+    """Consecutive rows of some columns. A cell that is empty or no number is NaN."""
+
+    rows: NDArray[np.int64]  # as the user would count them
+    cells: NDArray[np.float64]  # (columns, rows)
+    filled: NDArray[np.bool_]  # (columns, rows)
+    faults: dict[int, str]  # by row, why it has a NaN that the file did not spell
+
+
+class Log:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.progress = 0.0  # the share that has been read
+
+
+class Table(Log):
+    """Rows of named columns."""
+
+    row_word = "row"
+    names: list[str]
+    texts: Collection[int] = ()  # the columns that hold no numbers
+
+    def blocks(self, wanted: Wanted) -> Iterator[Block]:
+        raise NotImplementedError
+
+
+class Message(NamedTuple):
+    topic: str
+    arrival: float
+    content: dict[Any, Any] | str  # a str says why it could not be decoded
+
+
+class MessageLog(Log):
+    """Maps on topics, in the order of their arrival."""
+
+    def topics(self) -> list[str]:
+        raise NotImplementedError
+
+    def messages(self, topics: Collection[str]) -> Iterator[Message]:
+        raise NotImplementedError
+
+
+@dataclass
+class Tally:
+    """What became of the rows or messages that gave no sample."""
+
+    skipped: int = 0
+    first_skipped: str | None = None
+    held: int = 0  # by --learn-if
+    unlabelled: int = 0  # rows of a sparse table that bring only other columns
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        self.skipped += count
+        self.first_skipped = self.first_skipped or reason
+
+
+@contextmanager
+def library_errors(path: Path) -> Iterator[None]:
+    """Reader libraries raise all kinds of error at a damaged file. Make them ours."""
+    try:
+        yield
+    except (StreamllmError, ImportError):
+        raise
+    except Exception as error:
+        raise LogError(f"{path} cannot be read: {describe(error)}") from error
+
+
+def describe(error: Exception) -> str:
+    return str(error)[:300] or type(error).__name__

@@ -1,0 +1,185 @@
+"""Learning from a log in bounded memory, with the very bits of `model.replay` on all of it."""
+
+import copy
+from collections import deque
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import streamllm
+from streamllm.compiled.protocol import Floats
+from streamllm.logs import LogError, open_log
+from streamllm.logs.samples import Samples, samples_of
+from streamllm.logs.scores import Moments, Score, square_sum
+from streamllm.model import Learner, Model
+from streamllm.signals import Selections
+
+WARM_UP = 0.05  # of the rows, which are learned but not scored
+LOOKAHEAD = 2**22  # values read ahead. In a longer log, shares of the rows are estimated.
+LARGEST_STEP = 8192
+SHOWN = 500  # last rows, which a plot shows one by one
+
+
+@dataclass(frozen=True)
+class Settings:
+    selections: Selections
+    delay: int = 0
+    holdout: float = 0.2
+    snapshot: bytes | None = None  # of the model to start from
+    max_units: int | None = None
+    frozen: bool = False
+    trace: bool = False
+
+
+@dataclass
+class Trace:
+    """What a plot draws."""
+
+    curve: list[tuple[int, Floats, int]] = field(default_factory=list)  # rows, MSE, units
+    last: list[tuple[Floats, Floats, Floats]] = field(default_factory=list)  # y, prediction, std
+
+
+@dataclass
+class Result:
+    report: dict[str, Any]
+    snapshot: bytes
+    trace: Trace
+
+
+class Queue:
+    """The rows [x, y] that are read but not yet learned."""
+
+    def __init__(self, samples: Samples) -> None:
+        self._log, self._chunks = samples.log, iter(samples)
+        self._waiting: deque[Floats] = deque()
+        self.read, self.taken, self.ended, self._width = 0, 0, False, 1
+
+    def fill(self, rows: int = 0) -> int:
+        """Read ahead. Returns the number of rows in the log: exact once it has ended."""
+        while not self.ended and self.read - self.taken < rows + SHOWN + LOOKAHEAD // self._width:
+            if (chunk := next(self._chunks, None)) is None:
+                self.ended = True
+            elif len(chunk.x):
+                self._waiting.append(np.hstack([chunk.x, chunk.y]))
+                self.read, self._width = self.read + len(chunk.x), self._waiting[-1].shape[1]
+        return self.read if self.ended else round(self.read / max(self._log.progress, 1e-9))
+
+    def take(self, count: int) -> Floats:
+        parts = []
+        self.taken += count
+        while count:
+            rows = self._waiting.popleft()
+            if len(rows) > count:
+                self._waiting.appendleft(rows[count:])
+            parts.append(rows[:count])
+            count -= len(parts[-1])
+        return np.concatenate(parts)
+
+
+class Run:
+    """Feeds a model one stretch of rows after another, and scores it."""
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self.model, self.delay = model, settings.delay
+        learns = isinstance(model, Learner) and model.n_labels and not settings.frozen
+        self.learner: Any = model if learns else None
+        self.recent = np.empty((0, model.n_inputs + model.n_outputs))  # the last delay + 1 rows
+        self.online = Score(model.n_inputs, model.n_outputs)
+        self.tail = Score(model.n_inputs, model.n_outputs)
+        self.head = Moments(model.n_inputs + model.n_outputs)
+        self.stopped: tuple[Model, Floats] | None = None  # the model and label where the tail began
+
+    def advance(self, rows: Floats, scored: bool, in_tail: bool) -> Floats:
+        n = self.model.n_inputs
+        if in_tail and self.stopped is None:
+            self.stopped = copy.deepcopy(self.model), self.recent[0, n:]
+        known = np.concatenate([self.recent, rows])
+        predictions = self._predict(known[-(len(rows) + self.delay) :], len(rows))
+        if scored:
+            self.online.add(rows, predictions, known[: len(rows), n:])
+        if self.stopped:
+            self.tail.add(rows, self.stopped[0].apply(rows[:, :n]), self.stopped[1])
+        else:
+            self.head.add(rows)
+        self.recent = known[-(self.delay + 1) :]
+        return predictions
+
+    def _predict(self, rows: Floats, count: int) -> Floats:
+        """For the last `count` rows. Those before them still wait to be learned."""
+        x, y = np.hsplit(rows, [self.model.n_inputs])
+        if self.learner is None:
+            return self.model.apply(x[-count:])
+        if count > 1 or len(rows) <= self.delay:
+            return self.learner.replay(x, y, self.delay)[-count:]
+        prediction = self.model.apply(x[-1:])
+        self.learner.train(x[0], y[0])
+        return prediction
+
+
+def replay_log(
+    path: Path, settings: Settings, progress: Callable[[int, int], None] = lambda *_: None
+) -> Result:
+    """`progress` is told the rows done and the rows expected."""
+    samples = samples_of(open_log(path), settings.selections)
+    queue, trace = Queue(samples), Trace()
+    if not queue.fill():
+        raise LogError(f"{path} has no usable rows{_why_none(samples)}")
+    run = Run(model := _starting_model(samples, settings), settings)
+
+    while True:
+        done = queue.taken
+        step = max(min(done // 50 + 16, LARGEST_STEP), settings.delay)
+        if done == (total := queue.fill(step)):
+            break
+        scored_from = max(int(WARM_UP * total), settings.delay + 1)
+        tail_from = max(total - int(settings.holdout * total), scored_from)
+        shown_from = total - SHOWN if settings.trace else total
+        ends = [end for end in (scored_from, tail_from, shown_from, total) if end > done]
+        rows = queue.take(1 if done >= shown_from else min(done + step, *ends) - done)
+        x, y = np.hsplit(rows, [model.n_inputs])
+        std = model.std(x[0]) if done >= shown_from and hasattr(model, "std") else np.nan * y[0]
+        scored = done >= scored_from or run.online.moments.count > 0
+        predictions = run.advance(rows, scored, done >= tail_from)
+        if settings.trace:
+            units = getattr(model, "n_units", 0)
+            trace.curve.append((queue.taken, square_sum(y - predictions) / len(y), units))
+            trace.last += [(y[0], predictions[0], std)] * (done >= shown_from)
+        progress(queue.taken, total)
+
+    report = {
+        "log": str(path),
+        "rows": queue.taken,
+        **asdict(samples.tally),
+        "inputs": samples.input_names,
+        "outputs": samples.output_names,
+        "delay": settings.delay,
+        "learned": run.learner is not None,
+        "units": getattr(model, "n_units", None),
+        "scored": run.online.moments.count,
+        **run.online.figures(run.online.moments),
+        "holdout": run.stopped and {"rows": run.tail.moments.count, **run.tail.figures(run.head)},
+    }
+    return Result(report, streamllm.dumps(model), trace)
+
+
+def _starting_model(samples: Samples, settings: Settings) -> Any:
+    inputs, outputs = samples.input_names, samples.output_names
+    if settings.snapshot is not None:
+        model = streamllm.loads(settings.snapshot)
+    else:
+        capacity: dict[str, Any] = {"max_units": settings.max_units} if settings.max_units else {}
+        model = streamllm.AdaptiveLLM(len(inputs), len(outputs), **capacity)
+    model.bind_names(inputs, outputs)
+    return model
+
+
+def _why_none(samples: Samples) -> str:
+    tally = samples.tally
+    if tally.held:
+        return f": --learn-if was off for {tally.held:,} labels"
+    if tally.skipped:
+        return f"; {tally.skipped:,} were skipped, the first at {tally.first_skipped}"
+    return f": {samples.output_names[0]} has no values" if tally.unlabelled else ""
