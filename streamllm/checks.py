@@ -86,6 +86,7 @@ def labels(values: ArrayLike, x: Floats, width: int) -> Floats:
     y = floats("y", values, SampleError)
     y = y[..., None] if width == 1 and y.ndim == x.ndim - 1 else y
     expected = (*x.shape[:-1], width)
+    y = y.reshape(expected) if width == 0 and y.shape == (0,) else y
     if y.shape != expected:
         raise SampleError(f"y has shape {y.shape}, but x of shape {x.shape} needs {expected}")
     return y

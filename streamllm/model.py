@@ -28,8 +28,8 @@ class Model:
     origin: str | None = None  # what the node noted about the file that this model grew from
 
     def __init__(self, state: ModelState) -> None:
-        self.n_inputs = checks.whole_number("n_inputs", state.n_inputs, 1, MAX_WIDTH)
-        self.n_outputs = checks.whole_number("n_outputs", state.n_outputs, 1, MAX_WIDTH)
+        self.n_inputs = checks.whole_number("n_inputs", state.n_inputs, 0, MAX_WIDTH)
+        self.n_outputs = checks.whole_number("n_outputs", state.n_outputs, 0, MAX_WIDTH)
         self.state = state
         self._predict = entry.reading(state, "predict")
 

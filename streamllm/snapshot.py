@@ -23,6 +23,17 @@ FORMAT, VERSION = "streamllm", 1
 TYPES = {
     "AdaptiveLLM": "maps.adaptive",
     "LLM": "maps.llm",
+    "Kernel": "functions.kernels",
+    "DecisionFunction": "functions.decision",
+    "DistanceFunction": "functions.distance",
+    "MulticlassLinearDecisionFunction": "functions.multiclass",
+    "NormalizedFunction": "functions.normalized",
+    "VectorNormalizer": "functions.normalized",
+    "KernelCentroid": "functions.online",
+    "KernelRLS": "functions.online",
+    "ProbabilisticDecisionFunction": "functions.probabilistic",
+    "ProbabilisticFunction": "functions.probabilistic",
+    "ProjectionFunction": "functions.projection",
 }
 DTYPES = ("<f8", "<f4", "<i8", "<i4", "|u1", "|b1")
 MAX_DEPTH = 64

@@ -26,11 +26,33 @@ def llm(**options):
     return trained(model)
 
 
+RBF = sl.kernels.RadialBasis(0.8)
+BASIS, WEIGHTS = stream(11, 4, seed=2)
+
+
+def decision():
+    return sl.DecisionFunction(WEIGHTS[:, 0], 0.1, RBF, BASIS, labels=("free", "contact"))
+
+
+def normalized(function):
+    return sl.NormalizedFunction(sl.VectorNormalizer.fit(BASIS), function)
+
+
 # Each factory gives an equal model every time.
 LEARNERS = {
     "adaptive": lambda: trained(sl.AdaptiveLLM(N_INPUTS, 2, max_units=20)),
     "llm": llm,
     "llm_full": lambda: llm(covariance="full", slope_norm="squared", softmax=False),
+    "kernel_rls": lambda: trained(sl.KernelRLS(N_INPUTS, RBF, 12, forgetting=1e-3)),
+    "kernel_centroid": lambda: trained(sl.KernelCentroid(N_INPUTS, RBF, 16)),
 }
-FUNCTIONS = {}
+FUNCTIONS = {
+    "decision": decision,
+    "probabilistic": lambda: sl.ProbabilisticFunction(-2.0, 0.1, normalized(decision())),
+    "probabilistic_decision": lambda: sl.ProbabilisticDecisionFunction(-2.0, 0.1, decision()),
+    "distance": lambda: sl.DistanceFunction(WEIGHTS[:, 0], RBF, BASIS),
+    "normalized_llm": lambda: normalized(llm()),
+    "projection": lambda: sl.ProjectionFunction(WEIGHTS.T, RBF, BASIS),
+    "multiclass": lambda: sl.MulticlassLinearDecisionFunction(BASIS, WEIGHTS[:, 0], range(11)),
+}
 MODELS = LEARNERS | FUNCTIONS

@@ -74,6 +74,14 @@ class State:
         """Every field by name. The arrays are not copies."""
         return {name: getattr(self, name) for name in self._numba_type_.fields}
 
+    def freeze(self) -> None:
+        """Make every field read-only to Python."""
+        for value in (*self.fields().values(), *self._numbers.values()):
+            if isinstance(value, State):
+                value.freeze()
+            elif isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
     def export(self) -> dict[str, Any]:
         """The fields as a snapshot holds them: a nested State becomes a dict."""
         return {

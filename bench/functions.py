@@ -1,0 +1,171 @@
+"""The function objects and their online trainers, beside dlib and scikit-learn.
+
+Compiled: a user's @njit loop over up to 1,000 samples, and dlib's C++ over the same, with the
+same object read from a file. Their values are checked to agree. Each figure is the best of the
+passes, which take turns. The trainers first fill their budget, and then go on with the same stream,
+a slow random walk. The tails come from timing 10,000 single steps, and include reading the clock.
+
+From Python: one call for each sample. dlib's wheel gets its own vector type, made beforehand.
+"""
+
+import numba
+import numpy as np
+
+import streamllm as sl
+from bench import dlib_peer
+from bench.timing import best_seconds, now, print_table, tails
+from streamllm import compiled
+
+SIZES = ((4, 50), (21, 500), (64, 2000))  # inputs, basis vectors
+TRAINER_SIZES = ((4, 50), (21, 100), (64, 256))
+ROWS, STEPS = 1000, 10_000
+
+
+@numba.njit
+def apply_all(state, X, out):
+    for t in range(len(X)):
+        compiled.apply(state, X[t], out[t])
+
+
+@numba.njit
+def train_all(state, X, Y):
+    for t in range(len(X)):
+        compiled.train(state, X[t], Y[t])
+
+
+@numba.njit
+def time_applying(state, X, out, seconds):
+    for t in range(len(seconds)):
+        start = now()
+        compiled.apply(state, X[t % len(X)], out[0])
+        seconds[t] = (now() - start) * 1e-9
+
+
+@numba.njit
+def time_training(state, X, Y, seconds):
+    for t in range(len(seconds)):
+        start = now()
+        compiled.train(state, X[t], Y[t])
+        seconds[t] = (now() - start) * 1e-9
+
+
+def samples(n_rows, n_inputs, seed=0):
+    return np.random.default_rng(seed).uniform(size=(n_rows, n_inputs))
+
+
+def function_objects(n_inputs, n_basis):
+    """Makers of every object at one size. There is a class, or an output, for ten basis vectors."""
+    basis, n_outputs = samples(n_basis, n_inputs, seed=1), n_basis // 10
+    weights, rbf = samples(n_outputs, n_basis, seed=2) - 0.5, sl.kernels.RadialBasis(2 / n_inputs)
+
+    def decision(kernel=rbf):
+        return sl.DecisionFunction(weights[0], 0.1, kernel, basis)
+
+    return {
+        "Decision, radial basis": decision,
+        "Decision, linear": lambda: decision(sl.kernels.Linear()),
+        "Decision, polynomial": lambda: decision(sl.kernels.Polynomial(1 / n_inputs, 1, 3)),
+        "Decision, sigmoid": lambda: decision(sl.kernels.Sigmoid(1 / n_inputs)),
+        "Decision, histogram": lambda: decision(sl.kernels.HistogramIntersection()),
+        "Probabilistic": lambda: sl.ProbabilisticFunction(-2, 0.1, decision()),
+        "ProbabilisticDecision": lambda: sl.ProbabilisticDecisionFunction(-2, 0.1, decision()),
+        "Distance": lambda: sl.DistanceFunction(weights[0], rbf, basis),
+        "Normalized": lambda: sl.NormalizedFunction(sl.VectorNormalizer.fit(basis), decision()),
+        "Projection": lambda: sl.ProjectionFunction(weights, rbf, basis),
+        "Multiclass": lambda: sl.MulticlassLinearDecisionFunction(
+            basis[:n_outputs] - 0.5, weights[:, 0], range(n_outputs)
+        ),
+    }
+
+
+def trainers(n_inputs, budget):
+    """Makers of both trainers, with a kernel narrow enough for `walk` to fill the budget."""
+    rbf = sl.kernels.RadialBasis(2 / n_inputs)
+    return {
+        "KernelRLS": lambda: sl.KernelRLS(n_inputs, rbf, budget),
+        "KernelCentroid": lambda: sl.KernelCentroid(n_inputs, rbf, budget),
+    }
+
+
+def walk(n_rows, n_inputs):
+    """Inputs from 0 to 1 that move as joints do, and a smooth label."""
+    steps = np.random.default_rng(3).normal(0, 0.1, (n_rows, n_inputs))
+    X = (1 + np.sin(steps.cumsum(0))) / 2
+    return X, np.sin(4 * X.mean(1, keepdims=True))
+
+
+def sklearn_model(n_inputs, n_basis):
+    """A fitted SVR in which every one of `n_basis` rows is a support vector."""
+    from sklearn.svm import SVR
+
+    labels = samples(n_basis, 1, seed=2)[:, 0]
+    return SVR(gamma=2 / n_inputs, epsilon=0).fit(samples(n_basis, n_inputs, seed=1), labels)
+
+
+def calls(function, rows):
+    def work():
+        for row in rows:
+            function(row)
+
+    return work
+
+
+def compare_applying(function, n_rows):
+    X, out = samples(n_rows, function.n_inputs), np.empty((n_rows, function.n_outputs))
+    peer, seconds = dlib_peer.cpp_apply(function, X), np.empty(STEPS)
+    ours, theirs = best_seconds(lambda: apply_all(function.state, X, out), peer, repeats=9) / n_rows
+    np.testing.assert_allclose(out[:, 0], peer(), rtol=1e-9, atol=1e-9)
+    time_applying(function.state, X, out, seconds)
+    return [ours * 1e6, theirs * 1e6, f"{theirs / ours:.1f}x", *tails(seconds)]
+
+
+def compare_training(new):
+    learner, seconds = new(), np.empty(STEPS)
+    X, Y = walk(STEPS, learner.n_inputs)
+    Y = Y[:, : learner.n_labels].copy()
+    x, y = X[:ROWS], Y[:ROWS]
+    peer = dlib_peer.cpp_train(learner, x, y if learner.n_labels else None)
+    ours, theirs = best_seconds(lambda: train_all(learner.state, x, y), peer, repeats=3) / ROWS
+    assert learner.n_units == peer()[-1] == learner.max_basis
+    time_training(new().state, X, Y, seconds)
+    return [ours * 1e6, theirs * 1e6, f"{theirs / ours:.1f}x", *tails(seconds)]
+
+
+def compiled_rows():
+    for name in function_objects(*SIZES[0]):
+        for size in SIZES:
+            function = function_objects(*size)[name]()
+            yield [name, *size, *compare_applying(function, ROWS // (1 + size[1] // 500))]
+    for name in trainers(*TRAINER_SIZES[0]):
+        for size in TRAINER_SIZES:
+            yield [name, *size, *compare_training(trainers(*size)[name])]
+
+
+def python_rows():
+    import dlib
+
+    for size in SIZES:
+        svr, X = sklearn_model(*size), samples(300, size[0])
+        f, rows, out = sl.interop.from_sklearn(svr), list(X), np.empty((len(X), 1))
+
+        def with_out(apply=f.apply, rows=rows, out=out[0]):
+            for row in rows:
+                apply(row, out)
+
+        times = best_seconds(
+            lambda f=f, X=X, out=out: apply_all(f.state, X, out),
+            with_out,
+            calls(f, rows),
+            calls(dlib_peer.wheel_copy(f), [dlib.vector(row.tolist()) for row in rows]),
+            calls(svr.predict, list(X[:, None])),
+        )
+        ratios = [f"{peer / times[2]:.1f}x" for peer in times[3:]]
+        yield [*size, *(times * 1e6 / len(X)), *ratios]
+
+
+if __name__ == "__main__":
+    if dlib_peer.library():
+        header = ["Object", "Inputs", "Basis", "Compiled, us", "dlib C++", "Speed-up"]
+        print_table([*header, "Median", "p99.9", "Max"], compiled_rows())
+    header = ["Inputs", "Basis", "Compiled, us", "apply(x, out)", "f(x)", "dlib wheel"]
+    print_table([*header, "scikit-learn", "Over the wheel", "Over scikit-learn"], python_rows())

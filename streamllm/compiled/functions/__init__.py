@@ -1,0 +1,1 @@
+"""Kernels, the function objects made of them, and their online trainers."""
