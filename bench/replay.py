@@ -23,9 +23,8 @@ import pyarrow.parquet as pq
 
 import streamllm as sl
 from bench.timing import print_table
-from streamllm.logs import open_log
+from streamllm.logs import open_log, samples_of
 from streamllm.logs.replay import Settings, replay_log
-from streamllm.logs.samples import samples_of
 from streamllm.signals import Selections
 
 BLOCK = 100_000

@@ -65,10 +65,10 @@ def publish(
       streamllm publish run.bag --speed 10
       streamllm publish run.csv --x 'q*' --y 'tau*' --rate 500
     """
-    from streamllm.logs import Table, open_log
+    from streamllm.logs import Table, open_log, samples_of
     from streamllm.logs.base import Tally
     from streamllm.logs.playback import TableMessages, chosen_topics, paced, sample_messages
-    from streamllm.logs.samples import find_clock, samples_of
+    from streamllm.logs.table_samples import find_clock
     from streamllm.net.messages import SAMPLE, SAMPLES_ENDPOINT, packer
     from streamllm.net.sockets import Publisher
     from streamllm.signals import Selections

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from streamllm.cli import explain
-from streamllm.cli._reports import contents_lines, fleet_lines, fleet_report, report_lines
+from streamllm.cli._reports import contents_lines, fleet_lines, fleet_report, notes, report_lines
 from streamllm.cli._text import Progress, say
 from streamllm.cli.options import FILE, LOG, Real, config_option, selection_options
 from streamllm.errors import StreamllmError
@@ -105,7 +105,8 @@ def replay(
     if len(logs) == 1 and cluster is None:
         with Progress("rows") as progress:
             report = keep(logs[0], replay_log(logs[0], settings, progress))
-        return click.echo(json.dumps(report)) if as_json else say(*report_lines(report))
+        say(*notes(report) if as_json else [], err=True)
+        return say(*[json.dumps(report)] if as_json else report_lines(report))
 
     reports = []
     with Progress("logs") as progress:

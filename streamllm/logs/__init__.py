@@ -4,9 +4,13 @@ from importlib import import_module
 from pathlib import Path
 
 from streamllm.logs.base import LogError, MessageLog, Table, library_errors
+from streamllm.logs.message_samples import MessageSamples
 from streamllm.logs.recording import OPENING
+from streamllm.logs.samples import Samples
+from streamllm.logs.table_samples import TableSamples
+from streamllm.signals import Selections
 
-__all__ = ["LogError", "MessageLog", "Table", "open_log"]
+__all__ = ["LogError", "MessageLog", "Table", "open_log", "samples_of"]
 
 # How each kind of file begins, and its reader. Anything else is taken for text.
 READERS = {
@@ -35,3 +39,9 @@ def open_log(path: Path) -> Table | MessageLog:
     module, name = reader.split(".")
     with library_errors(path):
         return getattr(import_module(f"streamllm.logs.{module}"), name)(path)
+
+
+def samples_of(log: Table | MessageLog, selections: Selections) -> Samples:
+    return (
+        TableSamples(log, selections) if isinstance(log, Table) else MessageSamples(log, selections)
+    )

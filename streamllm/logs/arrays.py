@@ -23,6 +23,10 @@ class ArrayTable(Table):
             raise LogError(f"{path} holds no arrays of numbers")
         self.names, self._columns = list(columns), list(columns.values())
 
+    def signals(self) -> list[int]:
+        longest = max(map(len, self._columns))
+        return [i for i, column in enumerate(self._columns) if len(column) == longest]
+
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
         columns = [self._columns[i] for i, _ in wanted]
         length, size = len(columns[0]), BLOCK_CELLS // len(wanted) + 1

@@ -29,6 +29,7 @@ def to_block(columns: Sequence[Any], first: int) -> Block:
 
 def read_clean_text(data: bytes, layout: Layout, first: int, places: list[int]) -> Block | None:
     """None unless each line is one row with numbers, or some empty cells, in those places."""
+    data = _single_spaced(data) if layout.delimiter == " " else data
     keys = [str(place) for place in places]
     try:
         table = pyarrow.csv.read_csv(
@@ -54,6 +55,14 @@ def read_clean_text(data: bytes, layout: Layout, first: int, places: list[int]) 
     return block if block.filled.any(axis=0).all() else None
 
 
+def _single_spaced(data: bytes) -> bytes:
+    """Whole lines, with one space between their cells and none at their ends."""
+    text = np.frombuffer(b"\n" + data.replace(b"\t", b" "), np.uint8)
+    blank = text <= ord(" ")
+    text = text[np.append((text[:-1] != ord(" ")) | ~blank[1:], True)]
+    return text.tobytes().replace(b"\n ", b"\n")[1:]
+
+
 class ParquetTable(Table):
     """A struct's fields are `name.field`, and a list's elements `name[0]`, as wide as at first."""
 
@@ -65,7 +74,7 @@ class ParquetTable(Table):
             head = next(file.iter_batches(1024))
         found = [leaf for name in head.column_names for leaf in _leaves(head[name], name, (name,))]
         self.names, self._routes, self._types = map(list, zip(*found, strict=True))
-        self.texts = {i for i in range(len(found)) if not self._can_be(i, "number")}
+        self.texts = {i for i in range(len(found)) if not self._can_be(i, "switch")}
 
     def _can_be(self, i: int, kind: str) -> bool:
         t, types = self._types[i], pa.types

@@ -42,7 +42,11 @@ class Table(Log):
 
     row_word = "row"
     names: list[str]
-    texts: Collection[int] = ()  # the columns that hold no numbers
+    texts: Collection[int] = ()  # the columns that hold neither numbers nor booleans
+
+    def signals(self) -> list[int]:
+        """The columns that can be read together, when none are selected."""
+        return [i for i in range(len(self.names)) if i not in self.texts]
 
     def blocks(self, wanted: Wanted) -> Iterator[Block]:
         raise NotImplementedError

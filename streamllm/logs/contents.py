@@ -4,7 +4,7 @@ from typing import Any
 
 from streamllm.logs.base import MessageLog, Table
 from streamllm.signals.fields import leaves
-from streamllm.signals.grammar import fields_of
+from streamllm.signals.grammar import fields_of, prefix_of
 
 
 def contents(log: Table | MessageLog) -> list[dict[str, Any]]:
@@ -18,7 +18,7 @@ def contents(log: Table | MessageLog) -> list[dict[str, Any]]:
     topics = log.topics()
     for topic, _, content in log.messages(topics):
         if topic not in names and isinstance(content, dict):
-            names[topic] = list(leaves(content, f"{topic}."))
+            names[topic] = list(leaves(content, prefix_of(topic)))
         if len(names) == len(topics):
             break
     found = _grouped([name for topic in sorted(names) for name in names[topic]])

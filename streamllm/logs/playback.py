@@ -10,9 +10,12 @@ import numpy as np
 
 from streamllm.compiled.join import RESTART
 from streamllm.logs.base import Kind, LogError, Message, MessageLog, Table, Tally
-from streamllm.logs.samples import Clock, Samples
+from streamllm.logs.samples import Samples
+from streamllm.logs.table_samples import Clock
 from streamllm.net.messages import SAMPLE
 from streamllm.signals.grammar import split_topic, suggest
+
+LONGEST_PAUSE = 10.0  # seconds of the log
 
 Fields = dict[str, int | list[int]]  # a message's keys, and the columns that fill each
 
@@ -29,9 +32,9 @@ class TableMessages(MessageLog):
         self._table, self._clock, self._tally = table, clock, tally
         self._topics: dict[str, Fields] = {}
         self._wanted: list[tuple[int, Kind]] = []
-        for i, name in enumerate(table.names):
-            if i not in table.texts and not (clock and i == clock.column):
-                topic, prefix = split_topic(name)
+        for i in table.signals():
+            if not (clock and i == clock.column):
+                topic, prefix = split_topic(name := table.names[i])
                 fields = self._topics.setdefault(topic, {})
                 _add(fields, name.lstrip("/").removeprefix(prefix), len(self._wanted))
                 self._wanted.append((i, "switch"))
@@ -111,7 +114,8 @@ def paced(messages: Iterable[Message], speed: float, rate: float | None) -> Iter
             due = monotonic()
         if latest is None or step > 0 or step < -RESTART or rate:
             latest = message.arrival
-            due += ((step != 0) / rate if rate else max(step, 0.0)) / speed
+            pause = (step != 0) / rate if rate else min(max(step, 0.0), LONGEST_PAUSE)
+            due += pause / speed
         if (wait := due - monotonic()) > 0:
             sleep(wait)
         yield message

@@ -11,8 +11,8 @@ import numpy as np
 
 import streamllm
 from streamllm.compiled.protocol import Floats
-from streamllm.logs import LogError, open_log
-from streamllm.logs.samples import Samples, samples_of
+from streamllm.logs import LogError, open_log, samples_of
+from streamllm.logs.samples import Samples
 from streamllm.logs.scores import Moments, Score, square_sum
 from streamllm.model import Learner, Model
 from streamllm.signals import Selections

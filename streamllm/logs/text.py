@@ -17,7 +17,7 @@ from typing import TextIO
 import numpy as np
 
 from streamllm.logs.base import Block, Kind, LogError, Table, Wanted
-from streamllm.logs.text_layout import COMMENT, find_layout, split
+from streamllm.logs.text_layout import BOOLEANS, COMMENT, find_layout, split
 
 MAX_LINE = 2**20
 HEAD_LINES, HEAD_CELLS = 1000, 10_000  # the layout is taken from about this much
@@ -25,7 +25,11 @@ STRETCH = 2**21  # characters
 PIECES = 32  # into which a stretch with a fault is cut, so that most of it is still read fast
 HAS_ARROW = find_spec("pyarrow") is not None
 ANY_COMMENT = re.compile(rf"\n{COMMENT.pattern}")
-BOOLEANS = {"true": 1.0, "false": 0.0}
+# Thousands marks are dropped only beside a decimal mark: 1,234 alone could be either.
+GROUPED = {
+    ".": re.compile(r"-?\d{1,3}([,'\s]\d{3})+\.\d+"),
+    ",": re.compile(r"-?\d{1,3}([.'\s]\d{3})+,\d+"),
+}
 
 
 class TextTable(Table):
@@ -40,9 +44,11 @@ class TextTable(Table):
                 head.append(line := self._line(file).removesuffix("\n"))
                 cells += len(re.findall(r"\d[\d.]*", line))
         if (layout := find_layout(head)) is None:
+            if not any(head):
+                raise LogError(f"{path} is empty")
             raise LogError(
-                f"{path} has no rows of numbers in its first {HEAD_LINES} lines. A log is text in "
-                "UTF-8, npz, MATLAB, Parquet, a ROS bag, MCAP or a recording"
+                f"{path} has no rows of numbers near its start. A log is text in UTF-8, "
+                "npz, MATLAB, Parquet, a ROS bag, MCAP or a recording"
             )
         self.layout, self.names, self.texts = layout, layout.names, layout.texts
 
@@ -86,8 +92,6 @@ class TextTable(Table):
             return None
         from streamllm.logs.arrow import read_clean_text
 
-        if self.layout.delimiter == " ":
-            text = "\n".join([" ".join(line.split()) for line in text.split("\n")])
         return read_clean_text(text.encode(), self.layout, first, [i for i, _ in wanted])
 
     def _by_line(self, lines: list[str], first: int, wanted: Wanted) -> Block:
@@ -126,6 +130,8 @@ class TextTable(Table):
         if kind == "time" and ":" in cell:
             date = datetime.fromisoformat(cell)
             return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+        if GROUPED[self.layout.decimal].fullmatch(cell):
+            cell = re.sub(rf"[^-\d{self.layout.decimal}]", "", cell)
         if "_" in cell or (self.layout.decimal == "," and "." in cell):
             raise ValueError(cell)
         return float(cell.replace(self.layout.decimal, ".").replace("\u2212", "-"))

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 DELIMITERS = "\t,;| "
+BOOLEANS = {"true": 1.0, "false": 0.0}
 
 # A spreadsheet's #N/A, #DIV/0! or #### in the first column begins a row, not a comment.
 COMMENT = re.compile(r"[ \t]*(#(?!N/A|[A-Z/0]+[!?]|##+[,;\t]\S)|%|//)")
@@ -73,6 +74,7 @@ def find_layout(lines: list[str]) -> Layout | None:
         body = next((n for n in range(first) if _only_numbers(lines[n], delimiter)), first)
     names = [name or str(i) for i, name in enumerate(names)]
     cells = [cell for i in numeric for cell in columns[i] if is_number(cell)]
+    texts -= {i for i in texts if all(cell.lower() in ("", *BOOLEANS) for cell in columns[i])}
     return Layout(delimiter, _decimal_mark(cells, delimiter), names, texts, body)
 
 

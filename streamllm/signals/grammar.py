@@ -13,6 +13,7 @@ DEFAULT_TOPIC = "sample"
 DEFAULT_TAU = 0.01
 TIME_UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
+_TOPIC = r"[\w/~-]+"
 _RANGE = re.compile(r"(-?\d+)?:(-?\d+)?")
 _INDEX = re.compile(r"-?\d+")
 _PICKS = re.compile(r"(.+)\[([^\[\]]*)\]")
@@ -95,9 +96,14 @@ def _term(text: str, role: str) -> Term:
 
 def split_topic(name: str) -> tuple[str, str]:
     """The topic that a name belongs to, and the prefix that the topic's fields have in names."""
-    if found := re.match(r"/?([\w/~-]+)\.|/([\w/~-]+)/", name):
-        return found[1] or found[2], found[0].lstrip("/")
+    if found := re.match(rf'/?({_TOPIC})\.|/({_TOPIC})/|"/?([^"]+)"\.', name):
+        return found[1] or found[2] or found[3], found[0].lstrip("/")
     return DEFAULT_TOPIC, ""
+
+
+def prefix_of(topic: str) -> str:
+    """How a selection begins on this topic: in quotes if it has a dot, say."""
+    return f"{topic}." if re.fullmatch(_TOPIC, topic) else f'"{topic}".'
 
 
 def select(text: str, names: Sequence[str]) -> list[int]:

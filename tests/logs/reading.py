@@ -6,8 +6,7 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from streamllm.logs import open_log
-from streamllm.logs.samples import samples_of
+from streamllm.logs import open_log, samples_of
 from streamllm.signals import Selections
 
 EPOCH = 1_700_000_000 * 10**9

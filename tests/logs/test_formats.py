@@ -197,3 +197,13 @@ def test_a_published_sparse_export(shared):
     got = read(shared / "logs/turtle.csv", "/turtle1/cmd_vel", "/turtle2/cmd_vel/linear/x")
     np.testing.assert_array_equal(got.x, inputs[newest[fresh], 1:7])
     assert got.skipped == (~fresh).sum()
+
+
+def test_recorded_late_labels_are_paired_by_id(tmp_path):
+    messages = []
+    for i in range(30):
+        messages += [("sample", {"id": i, "x": [i]}), ("label", {"id": i - 5, "y": [i - 5]})]
+    entries = [entry(0.0, topic, msgpack.packb(message)) for topic, message in messages]
+    (tmp_path / "log").write_bytes(OPENING + b"".join(entries))
+    got = read(tmp_path / "log", "sample.x", "label.y", time="id")
+    assert got.x.tolist() == got.y.tolist() == [[i] for i in range(25)]

@@ -44,6 +44,7 @@ NAMED = {
     "numpy with spaces": "# a b c\n" + ALIGNED,
     "aligned": "Three word title\n     a     b     c\n" + ALIGNED,
     "comments": CSV.replace("\n", "\n# 1,2,3\n\n  \n% note\n,,\n", 3),
+    "thousands": "a;b;c\n" + "".join(";".join(f"{v:,.3f}" for v in r) + "\n" for r in VALUES),
     "capitals": CSV.upper(),
 }
 
@@ -79,7 +80,7 @@ def test_aligned_names_keep_their_units(write):
         ("1,true,3", "b is 'true'"),
         ("1_0,2,3", "a is '1_0'"),
         ('1,"2,3', "2 values"),
-        ('"1,234.5",2,3', "a is '1,234.5'"),
+        ('"1,234",2,3', "a is '1,234'"),
         ("a,b,c", "a is 'a'"),
     ],
 )
@@ -116,7 +117,7 @@ def test_line_numbers_hold_across_stretches(write, monkeypatch):
 
 @pytest.mark.parametrize("content", ["", "a,b,c\n", "words\nonly\n", "1" * 2**21], ids=len)
 def test_what_is_no_table_is_refused(write, content):
-    with pytest.raises(LogError, match=r"no rows of numbers|a line of over"):
+    with pytest.raises(LogError, match=r"is empty|no rows of numbers|a line of over"):
         open_log(write(content))
 
 

@@ -72,6 +72,7 @@ def test_bad_grammar_is_refused(text):
         ("/turtle/cmd/x", "turtle/cmd"),
         ("tau [N.m]", "sample"),
         ("q*", "sample"),
+        ('"arm.left".q', "arm.left"),
     ],
 )
 def test_the_topic_of_a_name(name, topic):

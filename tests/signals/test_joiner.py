@@ -97,6 +97,11 @@ def test_joints_go_by_name_in_any_order_and_a_gripper_is_ignored():
         joiner.push("/js", {"name": ["elbow"], "position": [1]}, 0.0)
 
 
+def test_a_topic_with_a_dot_is_quoted():
+    joiner = Joiner(Selections('"arm.left".q[1]'))
+    assert sample(joiner, "arm.left", {"q": [1, 2]}) == [2]
+
+
 def test_nested_maps_and_ros_stamps():
     joiner = Joiner(Selections("ft.wrench.force", time="header.stamp"))
     header = {"stamp": {"sec": 3, "nanosec": 500_000_000}}

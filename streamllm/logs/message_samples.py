@@ -1,0 +1,80 @@
+"""The samples of a log of messages, from the joiner that the node uses."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from streamllm.compiled.join import DEPTH
+from streamllm.compiled.protocol import Floats
+from streamllm.errors import SettingError
+from streamllm.logs.base import LogError, MessageLog
+from streamllm.logs.samples import Chunk, Samples, is_usable
+from streamllm.signals import Joiner, Selections, SignalError
+from streamllm.signals.grammar import DEFAULT_TOPIC, suggest
+
+PATIENCE = 20_000  # refused messages, after which a field that never came is given up on
+
+
+class MessageSamples(Samples):
+    log: MessageLog
+
+    def __init__(self, log: MessageLog, selections: Selections) -> None:
+        super().__init__(log)
+        self._joiner = Joiner(replace(selections, query=None), patient=True)
+        there = log.topics()
+        for topic in self._joiner.topics:
+            if not topic.startswith("/") and not {topic, f"/{topic}"} & set(there):
+                bare = " (a name without TOPIC. is a field of that one)" * (topic == DEFAULT_TOPIC)
+                raise SettingError(
+                    f"{log.path} has no topic {topic!r}{bare}{suggest(topic, there)}"
+                )
+        self._rows: list[Floats] = []
+
+    def __iter__(self) -> Iterator[Chunk]:
+        joiner, start, refused = self._joiner, None, 0
+        for topic, arrival, content in self.log.messages(joiner.topics):
+            start = arrival if start is None else start
+            try:
+                if isinstance(content, str):
+                    raise SignalError(content)
+                joiner.push(topic, content, arrival)
+            except SignalError as error:
+                self.tally.skip(f"{topic or 'a message'} at {arrival - start:.3f} s: {error}")
+                if (refused := refused + 1) > PATIENCE and joiner.missing():
+                    break
+            self._take_labels(flush=False)
+            if len(self._rows) >= DEPTH:
+                yield self._chunk()
+        if missing := joiner.missing():
+            raise LogError(f"{self.log.path}: {'; '.join(missing)}")
+        self._take_labels(flush=True)
+        yield self._chunk()
+
+    def _take_labels(self, flush: bool) -> None:
+        joiner = self._joiner
+        while joiner.label(flush):
+            if joiner.may_learn:
+                self._rows.append(
+                    np.concatenate([[joiner.label_t], joiner.label_x, joiner.label_y])
+                )
+            else:
+                self.tally.held += 1
+        if joiner.stale and joiner.first_stale:
+            self.tally.skip(
+                "the label of time {:.3f}: {}".format(*joiner.first_stale), joiner.stale
+            )
+            joiner.stale = 0
+
+    def _chunk(self) -> Chunk:
+        self.input_names = self._joiner.input_names or ()
+        self.output_names = self._joiner.output_names or ()
+        n_inputs = len(self.input_names)
+        rows = np.reshape(self._rows, (-1, 1 + n_inputs + len(self.output_names)))
+        t, x, y = rows[:, 0], rows[:, 1 : 1 + n_inputs], rows[:, 1 + n_inputs :]
+        self._rows = []
+        usable = is_usable(rows[:, 1:])
+        if len(bad := np.flatnonzero(~usable)):
+            reason = self._why_refused(x[bad[0]], y[bad[0]])
+            self.tally.skip(f"the label of time {t[bad[0]]:.3f}: {reason}", len(bad))
+        return Chunk(t[usable], x[usable], y[usable])
