@@ -12,7 +12,18 @@ import click
 from streamllm.cli._text import printable
 from streamllm.errors import StreamllmError
 
-COMMANDS = ["demo", "replay", "inspect", "node", "ctl", "watch", "record", "publish", "keygen"]
+COMMANDS = [
+    "demo",
+    "replay",
+    "inspect",
+    "node",
+    "ctl",
+    "watch",
+    "record",
+    "publish",
+    "keygen",
+    "compile",
+]
 
 # The extra that installs each optional package.
 EXTRAS = {

@@ -4,6 +4,7 @@ Each routine takes 1-D arrays of any real type and stride, and returns a Status.
 works on a float64 copy on the stack, so a model is compiled only once and `out` may be `x` or `y`.
 """
 
+import math
 from typing import Any
 
 from streamllm.compiled.protocol import ALL, Floats, LearnerState, ModelState
@@ -98,3 +99,24 @@ def jacobian(state: Any, x: Floats, out: Floats) -> int:
         for k in range(state.n_outputs):
             copy(result[k], out[k])
     return status
+
+
+@routine
+def std(state: Any, x: Floats, out: Floats) -> int:
+    """out = the predictive deviation of each output, for an AdaptiveLLM."""
+    inputs, result = stack(state.n_inputs), stack(state.n_outputs)
+    status = admit(state, x, inputs) if out.shape == result.shape else WRONG_SIZE
+    if status == OK:
+        state.std(inputs, result)
+        copy(result, out)
+    return status
+
+
+@routine
+def novelty(state: Any, x: Floats) -> float:
+    """An AdaptiveLLM's novelty at x. Above 1 is unknown ground, and a refused x is infinite."""
+    inputs, result = stack(state.n_inputs), stack(1)
+    if admit(state, x, inputs) != OK:
+        return math.inf
+    state.novelty(inputs, result)
+    return result[0]

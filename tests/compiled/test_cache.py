@@ -49,6 +49,9 @@ def test_cold_and_warm_give_the_same_bits(copy):
     expected = hashlib.sha256(sl.dumps(llm())).hexdigest()
     assert run(copy, PROGRAM) == (expected, True)
     assert run(copy, PROGRAM) == (expected, False)
+    # Its callers stay cached, and must find it again by name.
+    next(copy.glob("streamllm/compiled/__pycache__/*/learn_any-*")).write_bytes(b"\0" * 99)
+    assert run(copy, PROGRAM) == (expected, True)
 
 
 def test_emptied_files_are_compiled_again(copy):
@@ -80,3 +83,17 @@ def test_an_edit_to_another_file_takes_effect(copy):
 def test_importing_loads_nothing_heavy():
     program = "import sys, streamllm; print({'numba', 'zmq', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program]).strip() == b"set()"
+
+
+def test_after_the_compile_command_a_replay_compiles_nothing(tmp_path):
+    subprocess.run([sys.executable, "-m", "streamllm", "compile"], check=True)
+    (tmp_path / "log.csv").write_text("a,b\n" + "".join(f"{i},{i % 7}\n" for i in range(99)))
+    program = """
+import contextlib, io, numba.core.event
+from streamllm.cli import main
+with numba.core.event.install_recorder("numba:compile") as compiles:
+    with contextlib.redirect_stdout(io.StringIO()):
+        main("replay log.csv --x a --y b --json".split(), standalone_mode=False)
+print(len(compiles.buffer))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path).strip() == b"0"

@@ -16,7 +16,7 @@ from streamllm.compiled.runtime import routine
 from streamllm.compiled.runtime.blocks import from_blocks, to_blocks, unit_view
 from streamllm.compiled.runtime.views import load, store
 from streamllm.compiled.vectors import exp
-from tests.models import llm, stream
+from tests.models import LEARNERS, llm, stream
 
 
 @routine
@@ -62,6 +62,15 @@ def test_a_routine_called_from_python_reads_either_byte_order():
         x = np.frombuffer(np.array([0.1, 0.2, 0.3], dtype).tobytes(), dtype)
         assert compiled.apply(model.state, x, out) == sl.Status.OK
         assert_array_equal(out, model.apply([0.1, 0.2, 0.3]))
+
+
+def test_routines_give_pythons_std_and_novelty():
+    model, x, out = LEARNERS["adaptive"](), np.array([0.1, 0.2, 3.0]), np.empty(2)
+    assert compiled.std(model.state, x, out) == sl.Status.OK
+    assert_array_equal(out, model.std(x))
+    assert compiled.novelty(model.state, x) == model.novelty(x)
+    assert compiled.std(model.state, x * np.nan, out) == sl.Status.NOT_FINITE
+    assert compiled.novelty(model.state, x * np.nan) == np.inf
 
 
 def test_compiled_code_that_stores_a_state_keeps_it_alive():
