@@ -19,10 +19,10 @@ N_INPUTS, N_OUTPUTS = 21, 7
 MORE = int(zmq.SNDMORE)
 
 
-def arm_stream(n):
-    """Seven joints on incommensurate sine waves, and a smooth function of them, with noise."""
+def arm_stream(n, n_joints=N_OUTPUTS):
+    """Joints on incommensurate sine waves, and a smooth function of them, with noise."""
     rng = np.random.default_rng(0)
-    w = rng.uniform(0.5, 3, (2, 1, N_OUTPUTS))
+    w = rng.uniform(0.5, 3, (2, 1, n_joints))
     phase = w * np.arange(n)[:, None] / 100
     q, qd, qdd = np.sin(phase).sum(0), (w * np.cos(phase)).sum(0), -(w**2 * np.sin(phase)).sum(0)
     angles = q.cumsum(1)
@@ -50,7 +50,7 @@ def free_endpoints():
 class Line:
     """A connection to one server, which is paused whenever it is not being measured."""
 
-    def __init__(self, process, sub, pub):
+    def __init__(self, process, sub, pub, first=None):
         self.process, self.pub, self.context = process, pub, zmq.Context()
         self.out, self.inbox = self.context.socket(zmq.PUB), self.context.socket(zmq.SUB)
         self.out.sndhwm = self.inbox.rcvhwm = 10_000
@@ -58,7 +58,7 @@ class Line:
         self.out.bind(sub)
         self.inbox.subscribe(b"prediction")
         self.inbox.connect(pub)
-        [first] = payloads(1)
+        first = msgpack.packb(first) if first else payloads(1)[0]
         for _ in range(300):
             self.out.send_multipart([b"sample", first])
             if self.inbox.poll(100):
@@ -115,10 +115,10 @@ class Line:
 
 
 @contextmanager
-def our_node(*options):
+def our_node(*options, first=None):
     sub, pub = free_endpoints()
     with NodeProcess(*options, sub=sub, pub=pub) as node:
-        line = Line(node.process, sub, pub)
+        line = Line(node.process, sub, pub, first)
         try:
             yield line
         finally:
