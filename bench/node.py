@@ -5,7 +5,7 @@
 Each server is a process on loopback tcp, driven by the same client with samples packed beforehand.
 Servers take turns, and are paused in between. The node runs an AdaptiveLLM that has already grown.
 
-Round trip: one labelled sample each millisecond.
+Round trip: labelled samples, each sent on the last one's answer, or one each millisecond.
 Throughput: as many as the server takes, with up to 1,500 under way; the best of the turns. CPU is
 the time of the serving thread. The model's time is `apply` and then `train` from Python.
 Snapshots: round trips while a snapshot is written ten times a second. The worst reply of a whole
@@ -47,13 +47,18 @@ def round_trip(model_file):
         "echo, spinning": peer("echo-spin"),
         "node --spin": our_node("--model", model_file, "--spin"),
     }
-    messages = payloads(250)
-    times = in_turns(with_river(servers), lambda _, line: line.round_trips(messages, PERIOD), 12)
-    rows = []
-    for name, seconds in times.items():
-        echo = times["echo, spinning" if "spin" in name else "echo"]
-        rows.append([name, *tails(seconds), (np.median(seconds) - np.median(echo)) * 1e6])
-    print_table(["Round trip, us", "median", "p99.9", "max", "median over the echo's"], rows)
+    messages = payloads(200)
+
+    def measure(name, line):
+        return [line.round_trips(messages, period) for period in (0, PERIOD)]
+
+    times, rows = in_turns(with_river(servers), measure, 10), []
+    for k, pace in enumerate(("back to back", "1 kHz")):
+        for name, seconds in times.items():
+            echo = times["echo, spinning" if "spin" in name else "echo"]
+            extra = np.median(seconds[:, k]) - np.median(echo[:, k])
+            rows.append([name, pace, *tails(seconds[:, k]), extra * 1e6])
+    print_table(["Round trip, us", "pace", "median", "p99.9", "max", "median over echo's"], rows)
 
 
 def model_seconds(model, n):

@@ -39,7 +39,7 @@ def trained_model():
 
 def payloads(n):
     rows = zip(*(part.tolist() for part in arm_stream(n)), strict=True)
-    return [msgpack.packb({"x": x, "y": y, "id": id}) for id, (x, y) in enumerate(rows)]
+    return [msgpack.packb({"x": x, "y": y, "id": id}) for id, (x, y) in enumerate(rows, 2**32)]
 
 
 def free_endpoints():
@@ -85,7 +85,8 @@ class Line:
                 recv()
                 recv()
                 times.append(clock() - start)
-                time.sleep(max(start + period - clock(), 0))
+                if (pause := start + period - clock()) > 0:
+                    time.sleep(pause)
         return times
 
     def flood(self, messages, burst=500):

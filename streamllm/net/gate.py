@@ -10,6 +10,8 @@ MEMORY = 10.0  # seconds over which the usual error is averaged
 WIDENING = 5.0  # seconds of holding in which a squared deviation grows e-fold
 STEPS = 1e-4, 1.0  # the seconds that one label stands for: a pause is not time spent holding
 
+Residual = Floats | list[float]
+
 
 class Gate:
     """Holds a label whose residual is beyond K deviations, in any output.
@@ -25,11 +27,11 @@ class Gate:
         self._usual = [0.0] * model.n_outputs  # a mean of squared residuals
         self._then = 0.0
 
-    def holds(self, x: Floats, residual: list[float], now: float) -> bool:
+    def holds(self, x: Floats, residual: Residual, now: float) -> bool:
         elapsed, self._then = min(max(STEPS[0], now - self._then), STEPS[1]), now
         if self._model.novelty(x) > 1:
             return False
-        usual, held = self._usual, False
+        usual, held, residual = self._usual, False, np.asarray(residual).tolist()
         for k, std in enumerate(self._model.std(x, self._std).tolist()):
             variance = max(std * std, usual[k])
             if residual[k] * residual[k] > self._k2 * variance:

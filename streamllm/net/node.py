@@ -6,9 +6,10 @@ from typing import Protocol
 
 from streamllm.errors import SampleError
 from streamllm.net.errors import log
-from streamllm.net.messages import PING, PONG, STATUS, Message, checked_id, decode
+from streamllm.net.messages import PING, PONG, SAMPLE, STATUS, Message, checked_id, decode
 from streamllm.net.predictor import Predictor
 from streamllm.net.saver import Saver
+from streamllm.net.shortcut import Shortcut
 from streamllm.net.sockets import NOBLOCK, RECEIVE_QUEUE, Publisher, Subscriber
 
 TICK = 0.02  # seconds between two rounds of chores
@@ -21,6 +22,8 @@ BACKLOG = 10 * RECEIVE_QUEUE  # messages that --latest passes over at most befor
 
 class Feed(Protocol):
     """Turns messages into the predictor's work."""
+
+    shortcuts: dict[int, Shortcut]  # by the size of the `sample` payloads that each answers
 
     @property
     def topics(self) -> tuple[str, ...]: ...
@@ -77,7 +80,7 @@ class Node:
     def _serve(self, until: float, flags: int, latest: bool) -> None:
         """Answer messages until one ends after `until`, or the socket has been quiet until then."""
         receive, take, answer = self._inlet.take, self._take, self._feed.answer
-        heard = self._counts.received
+        shortcuts, heard = {} if latest else self._feed.shortcuts, self._counts.received
         while True:
             received = receive(flags)
             now = monotonic()
@@ -86,11 +89,12 @@ class Node:
                 if now >= until + (TICK if self._counts.received > heard else 0.0):
                     return
                 continue
-            due = take(*received, now)
-            if latest:
-                due = self._take_backlog(due)
-            if due:
-                answer(now)
+            topic, payload = received
+            shortcut = shortcuts.get(len(payload))
+            if not (shortcut and topic == SAMPLE and shortcut.answer(payload, now)):
+                due = take(topic, payload, now)
+                if self._take_backlog(due) if latest else due:
+                    answer(now)
             if now >= until:
                 return
 

@@ -13,7 +13,7 @@ from streamllm.errors import SampleError, SettingError
 from streamllm.model import Learner, Model, Names
 from streamllm.net import messages
 from streamllm.net.errors import Complaints, MessageError, log
-from streamllm.net.gate import Gate
+from streamllm.net.gate import Gate, Residual
 from streamllm.net.messages import PREDICTION, Message
 from streamllm.net.sockets import MORE
 from streamllm.net.stats import WINDOW, Counts, Residuals, latency_summary, new_latencies
@@ -62,6 +62,8 @@ class Predictor:
         self.residuals = Residuals(model.n_outputs)
         self._gate = Gate(model, self._within) if self._within else None
         self._describes = type(model).describe is not Model.describe
+        # Whether an answer is no more than y and the residual, and a label is simply learned.
+        self.is_plain = not (self._describes or self._std or self._gate or self.needs_no_label)
         self._at_x, self._at_query, self._deviation = np.empty((3, model.n_outputs))
 
     def start(self, n_inputs: int, n_outputs: int) -> None:
@@ -94,23 +96,25 @@ class Predictor:
                 checks.require_finite("query", query, SampleError)  # the model calls it x
                 raise
         if label is not None:
-            reply["residual"] = self.residuals.add(label, at_x)
+            reply["residual"] = self.residuals.add(label, at_x).tolist()
         reply["y"] = y.tolist()
         if self._describes:
             reply |= model.describe(y)
         if self._std:
             reply["std"] = model.std(query, self._deviation).tolist()
             reply["novelty"] = float(model.novelty(query))
-        payload, send, counts = self._pack(reply), self._send, self.counts
+        self.deliver(self._pack(reply), arrived)
+        return at_x
+
+    def deliver(self, payload: bytes | memoryview, arrived: float) -> None:
+        """Publish a packed prediction."""
+        send, counts = self._send, self.counts
         send(TOPIC, MORE)
         send(payload)
         self._latencies[counts.predicted % WINDOW] = monotonic() - arrived
         counts.predicted += 1
-        return at_x
 
-    def learn(
-        self, x: Floats, label: Floats, residual: list[float], t: float, allowed: bool
-    ) -> None:
+    def learn(self, x: Floats, label: Floats, residual: Residual, t: float, allowed: bool) -> None:
         if not self.learns:
             return
         if allowed and not self.frozen and not (self._gate and self._gate.holds(x, residual, t)):

@@ -11,9 +11,12 @@ from streamllm.net.errors import MessageError
 from streamllm.net.labels import LabelBuffer, Waiting
 from streamllm.net.messages import LABEL, PREDICTION, SAMPLE, Message, checked_id
 from streamllm.net.predictor import NO_LABEL, Predictor
+from streamllm.net.shortcut import Shortcut, compile_shortcuts, is_regular
 from streamllm.net.stats import Sequences
 from streamllm.net.switch import Switch
 from streamllm.signals.values import NUMBERS, read_vector, vector_reader
+
+MAX_SHORTCUTS, SHORTCUT_EVERY = 8, 0.2  # making one takes as long as many samples
 
 
 class SampleFeed:
@@ -24,12 +27,15 @@ class SampleFeed:
         self._switch = Switch(learn_if)
         self.topics = (SAMPLE, LABEL, *self._switch.topics)
         self._labels = LabelBuffer(label_buffer, self._counts)
-        self._sequences = Sequences()
-        self._next_id: int | None = None
+        self._sequences = Sequences(self._counts)
+        self.shortcuts: dict[int, Shortcut] = {}
+        self._example: Message | None = None  # the last sound sample that took no shortcut
+        self._shortcut_due = 0.0
         self._id: Any = None  # of the sample that is due
         self._answered: Any = None  # the id of the last one that was
         self._sample: Message = {}
         self._n_inputs: int | None = None  # of the newest sample, while there is no model
+        compile_shortcuts()
         if predictor.model is not None:
             self._make_readers()
 
@@ -42,9 +48,7 @@ class SampleFeed:
             return False
         id = message.get("id")
         if type(id) is int:
-            if id != self._next_id:
-                self._counts.lost += self._sequences.gap(self._next_id, id)
-            self._next_id = id + 1
+            self._sequences.see(id)
         elif id is not None:
             checked_id(id)
         self._sample, self._id = message, id
@@ -75,6 +79,7 @@ class SampleFeed:
         except SampleError as error:
             self._refuse(reply, error)
             return
+        self._example = sample
         if predictor.needs_no_label:
             predictor.learn(x, NO_LABEL, [], reply["t"], self._switch.on)
         elif label is not None:
@@ -84,9 +89,20 @@ class SampleFeed:
 
     def tend(self, now: float, idle: bool) -> None:
         self._labels.tend(now)
+        if self._example and now >= self._shortcut_due:
+            self._add_shortcut(self._example, now)
+        self._example = None
 
     def missing(self) -> list[str]:
         return self._switch.missing()
+
+    def _add_shortcut(self, sample: Message, now: float) -> None:
+        if self._predictor.is_plain and SAMPLE not in self._switch.topics and is_regular(sample):
+            if len(self.shortcuts) == MAX_SHORTCUTS:
+                self.shortcuts.clear()
+            shortcut = Shortcut(sample, self._predictor, self._sequences, self._switch)
+            self.shortcuts[shortcut.size] = shortcut
+            self._shortcut_due = now + SHORTCUT_EVERY
 
     def _refuse(self, reply: Message, error: SampleError) -> None:
         self._predictor.reject(error)

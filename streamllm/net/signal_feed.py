@@ -8,6 +8,7 @@ from streamllm.compiled.protocol import Floats
 from streamllm.errors import SampleError
 from streamllm.net.messages import Message
 from streamllm.net.predictor import NO_LABEL, Predictor
+from streamllm.net.shortcut import Shortcut
 from streamllm.net.switch import Switch
 from streamllm.signals import Joiner, Selections
 
@@ -28,6 +29,7 @@ class SignalFeed:
         self._joiner = Joiner(selections if labelled else replace(selections, learn_if=None))
         self._switch = Switch(None if labelled else selections.learn_if)
         self.topics = (*self._joiner.topics, *self._switch.topics)
+        self.shortcuts: dict[int, Shortcut] = {}
         self._named, self._labelled = False, labelled
         self._residual: list[float] | None = None  # the newest that is not yet published
 
@@ -97,7 +99,8 @@ class SignalFeed:
         """The label's residual, or None if it is refused."""
         predictor = self._predictor
         try:
-            self._residual = predictor.residuals.add(label.y, predictor.model.apply(label.x))
+            prediction = predictor.model.apply(label.x)
+            self._residual = predictor.residuals.add(label.y, prediction).tolist()
         except SampleError as error:
             predictor.reject(error)
             return None

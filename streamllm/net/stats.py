@@ -41,13 +41,16 @@ class Residuals:
         self._rows = list(self._table)
         self._count = 0
 
-    def add(self, label: Floats, prediction: Floats) -> list[float]:
-        """Returns the residual. Raises SampleError for a label that no model would take."""
+    def add(self, label: Floats, prediction: Floats) -> Floats:
+        """The residual, in a row that is reused. Raises SampleError if the label is not finite."""
         if not hypot(*label.tolist()) <= LARGEST:
             checks.require_finite("y", label, SampleError)
-        row = np.subtract(label, prediction, self._rows[self._count % WINDOW])
+        return np.subtract(label, prediction, self.next_row())
+
+    def next_row(self) -> Floats:
+        """The place of a new residual, for the caller to fill."""
         self._count += 1
-        return row.tolist()
+        return self._rows[(self._count - 1) % WINDOW]
 
     def summary(self) -> dict[str, Any]:
         if not self._count:
@@ -70,15 +73,18 @@ def latency_summary(latencies: "array[float]", count: int) -> dict[str, Any]:
 
 
 class Sequences:
-    """The newest integer id of each sender but the last, whose next id its caller tracks."""
+    """Counts the gaps in each sender's integer ids. One that steps back is a restart, no loss."""
 
-    def __init__(self) -> None:
-        self._expected: dict[int, int] = {}
+    def __init__(self, counts: Counts) -> None:
+        self._counts = counts
+        self._last: int | None = None
+        self._others: dict[int, int] = {}  # the last id of each other sender
 
-    def gap(self, expected: int | None, id: int) -> int:
-        """How many ids are missing before `id`. One that steps back is a restart, and no loss."""
-        if expected is not None:
-            self._expected[(expected - 1) >> SEQUENCE_BITS] = expected
-        if len(self._expected) > MAX_SENDERS:
-            del self._expected[next(iter(self._expected))]
-        return max(id - self._expected.pop(id >> SEQUENCE_BITS, id), 0)
+    def see(self, id: int) -> None:
+        last, self._last = self._last, id
+        if last is None or id == last + 1:
+            return
+        self._others[last >> SEQUENCE_BITS] = last
+        self._counts.lost += max(id - self._others.pop(id >> SEQUENCE_BITS, id) - 1, 0)
+        if len(self._others) > MAX_SENDERS:
+            del self._others[next(iter(self._others))]
