@@ -1,5 +1,6 @@
 """streamllm demo"""
 
+import signal
 import tempfile
 from pathlib import Path
 
@@ -19,5 +20,6 @@ def demo(fast: bool) -> None:
     """
     from streamllm.cli._tour import Tour
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the node is stopped too
     with tempfile.TemporaryDirectory(prefix="streamllm-") as folder:
         Tour(pause=not fast).run(Path(folder))

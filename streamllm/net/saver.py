@@ -24,11 +24,10 @@ class Saver:
         self._twin: Learner | None = None
         self._complaints = Complaints(period=60.0)
         self._saved = predictor.revision
-        self._due = time.monotonic() + interval / 2
+        self._begun, self._due = False, 0.0
         self.count = 0
         self.error: str | None = None
-        if isinstance(predictor.model, Learner):
-            store.begin(self._copy(predictor.model))
+        self.save().exception()  # a failure is reported, as a later one would be
 
     @property
     def busy(self) -> bool:
@@ -44,10 +43,7 @@ class Saver:
         started = time.monotonic()
         self._due = started + self._interval / 2
         if isinstance(model, Learner):
-            first = self._twin is None
-            self._writing = self._writer.submit(
-                self._write, self._copy(model), revision, started, first
-            )
+            self._writing = self._writer.submit(self._write, self._copy(model), revision, started)
         return self._writing
 
     def close(self) -> None:
@@ -63,15 +59,16 @@ class Saver:
         self._twin.bind_names(model.input_names, model.output_names)
         return self._twin
 
-    def _write(self, twin: Learner, revision: tuple[int, int], started: float, first: bool) -> None:
+    def _write(self, twin: Learner, revision: tuple[int, int], started: float) -> None:
         try:
-            if first:
+            if not self._begun:
                 self._store.begin(twin)
+                self._begun = True
             elif revision != self._saved or not self._store.path.exists():
                 self._store.write(snapshot.pieces(twin))
                 self.count += 1
-        except OSError as error:
-            self.error = f"{error.filename}: {error.strerror}"
+        except Exception as error:
+            self.error = str(error) or repr(error)
             self._complaints.report("no snapshot was written, but serving goes on", self.error)
             raise
         if self.error:

@@ -62,19 +62,20 @@ class Store:
 
     def begin(self, model: Model) -> None:
         """Set aside what `load` could not use, and see that FILE holds `model`."""
+        self._hold()
         for file in (self.path, *self.generations):
             snapshot.remove_leftovers(file)
         if not self.path.exists():
             for file in filter(Path.exists, self.generations):
                 self._set_aside(file, "old")
-        for file in self._damaged:
-            self._set_aside(file, "damaged")
+        while self._damaged:
+            self._set_aside(self._damaged[-1], "damaged")
+            self._damaged.pop()
         snapshot.save(model, self.path)
 
     def write(self, pieces: Iterable[snapshot.Piece]) -> None:
         """Replace FILE, which exists and loads at every moment of this."""
-        if not self._holds():  # the folder vanished, and may be back
-            self._hold()
+        self._hold()  # anew, if the folder vanished and is back
         try:
             if self.path.exists() and self._make_room(0, time.time()):
                 snapshot.write_atomically(self.generations[0], self.path.read_bytes())
