@@ -70,6 +70,8 @@ def node(
     selected = {name: options.pop(name) for name in ("x", "y", "query", "time", "max_age")}
     if selected["x"] is None and any(selected[name] for name in ("y", "query", "time")):
         raise click.UsageError("--y, --query and --time need --x, which selects the inputs")
+    if options["pub"] in options["sub"]:
+        raise click.UsageError("--sub and --pub are the same, but each direction needs an endpoint")
     if allow and not key:
         raise click.UsageError("--allow needs --key, the node's own NAME.key_secret")
     security = Security.for_node(key, allow) if key else Security()

@@ -10,6 +10,8 @@ from streamllm.net.messages import MAX_CONTROL, Message
 from streamllm.net.security import Security
 from streamllm.net.sockets import Socket
 
+DAY = 86400.0  # the longest wait, in seconds
+
 
 class Control:
     """Requests to a node that runs with `--control ENDPOINT`.
@@ -56,7 +58,7 @@ class Control:
             raise ControlError(f"the request has {len(payload):,} bytes, over {MAX_CONTROL:,}")
         with Socket(zmq.REQ, None, self._security) as line:
             line.socket.maxmsgsize = MAX_CONTROL
-            line.socket.sndtimeo = line.socket.rcvtimeo = int(self.timeout * 1e3)
+            line.socket.sndtimeo = line.socket.rcvtimeo = int(min(self.timeout, DAY) * 1e3)
             line.attach([self.endpoint], bind=False)
             try:
                 line.socket.send_multipart([command.encode(), payload])
