@@ -4,8 +4,8 @@
 
 Cells are microseconds per sample, as median / p99.9 / maximum of 4,000 samples (the node: 1,000),
 from the calmest of three turns: the one with the lowest p99.9. The command line is the time of a
-whole process that replays those rows, start-up included. Learners have already learned 20,000
-rows of a simulated arm, and go on with the next ones.
+whole process that replays those rows, start-up included. A model too slow for 4,000 rows a
+second gets fewer. Learners have already grown on the start of their stream, and go on with it.
 """
 
 import sys
@@ -23,6 +23,7 @@ MAP_SIZES = ((3, 1, 16), (21, 7, 256), (200, 7, 2560))  # inputs, outputs, units
 FUNCTION_SIZES = ((4, 50), (21, 500), (200, 2560))  # inputs, basis vectors
 TRAINER_SIZES = ((4, 50), (21, 100), (200, 256))
 WARM_UP, ROWS, PEER_ROWS = 20_000, 4000, 300
+TURN_SECONDS = 1.0  # a slow model gets fewer rows
 SINGLE = (doors.compiled_loop, doors.python_call_with_out, doors.python_call)
 
 
@@ -49,7 +50,8 @@ def cases(wanted):
         for size in MAP_SIZES:
             X, Y = map_stream(*size[:2])
             model = MAPS[name](X, Y, size[2])
-            model.train(X[:WARM_UP], Y[:WARM_UP])
+            stride = 1 if name == "AdaptiveLLM" else 20  # an LLM does not grow
+            model.train(X[:WARM_UP:stride], Y[:WARM_UP:stride])
             yield name, (*size[:2], model.n_units), model, X[WARM_UP:], Y[WARM_UP:], None
     for name in filter(wanted, functions.trainers(1, 1)):
         for size in TRAINER_SIZES:
@@ -75,6 +77,8 @@ def cell(*turns):
 
 def our_rows(wanted):
     for name, size, model, X, Y, peer in cases(wanted):
+        slowest = doors.batch(model, X[:20], Y[:20])[0]
+        X, Y = (rows[: int(TURN_SECONDS / slowest)] for rows in (X, Y))
         turns = [[door(model, X, Y) for door in (*SINGLE, doors.batch)] for _ in range(3)]
         *single, batches = zip(*turns, strict=True)
         yield [
