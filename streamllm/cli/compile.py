@@ -27,6 +27,7 @@ def compile(models: tuple[Path, ...]) -> None:
     from streamllm.compiled.runtime import cache
     from streamllm.logs.arrays import ArrayTable
     from streamllm.logs.samples import TableSamples
+    from streamllm.net.shortcut import compile_shortcuts
     from streamllm.signals import Joiner, Selections
 
     start = time.monotonic()
@@ -38,6 +39,7 @@ def compile(models: tuple[Path, ...]) -> None:
             ArrayTable(Path(), [("x", np.zeros(2)), ("y", np.zeros(2))]), Selections("x", "y")
         )
     )
+    compile_shortcuts()
     filled = [str(folder) for folder in cache.folders() if folder.is_dir()]
     if not filled:
         raise sl.StreamllmError("no cache folder is writable: set NUMBA_CACHE_DIR to one that is")

@@ -27,10 +27,12 @@ class RiverRegressor(base.Regressor):
         The capacity of the AdaptiveLLM, which is `model` once a sample has been learned.
     limits
         (low, high), within which predictions stay.
+    adaptivity
+        From 0, which remembers everything, to 1, which follows the newest samples.
     """
 
-    def __init__(self, max_units: int = 256, limits: Any = None) -> None:
-        self.max_units, self.limits = max_units, limits
+    def __init__(self, max_units: int = 256, limits: Any = None, adaptivity: float = 0.5) -> None:
+        self.max_units, self.limits, self.adaptivity = max_units, limits, adaptivity
         self.features: list[Hashable] = []
         self.model: AdaptiveLLM | None = None
 

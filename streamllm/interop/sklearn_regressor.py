@@ -13,8 +13,8 @@ from streamllm.maps.adaptive import AdaptiveLLM
 class SklearnRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Learns rows once each, in order. The options are AdaptiveLLM's, and `model_` is the model."""
 
-    def __init__(self, max_units: int = 256, limits: Any = None) -> None:
-        self.max_units, self.limits = max_units, limits
+    def __init__(self, max_units: int = 256, limits: Any = None, adaptivity: float = 0.5) -> None:
+        self.max_units, self.limits, self.adaptivity = max_units, limits, adaptivity
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn with a new model."""
