@@ -80,7 +80,7 @@ def function_objects(n_inputs, n_basis):
 
 def trainers(n_inputs, budget):
     """Makers of both trainers, with a kernel narrow enough for `walk` to fill the budget."""
-    rbf = sl.kernels.RadialBasis(2 / n_inputs)
+    rbf = sl.kernels.RadialBasis(8 / n_inputs)
     return {
         "KernelRLS": lambda: sl.KernelRLS(n_inputs, rbf, budget),
         "KernelCentroid": lambda: sl.KernelCentroid(n_inputs, rbf, budget),

@@ -99,9 +99,11 @@ class KernelCentroidState(SpanState):
         weight = max(1.0 / self.n_samples, self.forgetting)
         admitted = self.is_novel(own, unexplained)
         if admitted and self.n_slots >= self.budget:
-            # A newcomer waits until as much has been lost as one basis vector stands for.
+            # One sample seldom outweighs a basis vector, so a newcomer is also let in whenever
+            # what was lost adds up to a quarter of an average one's share.
             self.neglected += weight * unexplained / own
-            admitted = self.neglected * self.budget >= 1.0
+            outweighs = weight * weight * unexplained > self.weakest(IN_FEATURE_SPACE)[1]
+            admitted = outweighs or self.neglected * self.budget >= 0.25
         if admitted:
             self.neglected = 0.0
             self.admit(x, own, k, z)
