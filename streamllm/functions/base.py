@@ -11,13 +11,13 @@ from streamllm.compiled import entry
 from streamllm.compiled.protocol import MAX_WIDTH, Floats, ModelState
 from streamllm.compiled.runtime.blocks import LaneArray, to_blocks
 from streamllm.errors import NotInitializedError, SampleError, SettingError
+from streamllm.functions.calls import CallableModel
 from streamllm.functions.labels import Labels
-from streamllm.model import Model
 
 NOTES = ("input_names", "output_names", "origin")  # about the object, and no part of its value
 
 
-class Function(Model):
+class Function(CallableModel):
     """An immutable function of a sample, which threads may share.
 
     An empty one, made with no arrays, has `n_inputs` 0.
@@ -26,23 +26,11 @@ class Function(Model):
     _parts: ClassVar[tuple[str, ...]]  # the attributes that its constructor takes
     _classes: Labels | None = None
     _sealed = False
-    # What a call makes of one result of `apply`, and of rows of them.
-    _value: Any = staticmethod(np.ndarray.item)
-    _values: Any = staticmethod(np.ravel)
 
     def __init__(self, state: ModelState) -> None:
         super().__init__(state)
         state.freeze()
         self._sealed = True
-
-    def __call__(self, x: ArrayLike) -> Any:
-        """The value for one sample, or an array of the values for the rows of a batch."""
-        y = np.empty(self.n_outputs)
-        if self._predict(self.state, x, y):  # a batch, or a sample that needs converting
-            y = self._evaluate(self._predict, x, None, y.shape)
-            if y.ndim == 2:
-                return self._values(y)
-        return self._value(y)
 
     @property
     def labels(self) -> tuple[Any, ...] | None:
@@ -105,12 +93,6 @@ class Function(Model):
         raise NotInitializedError(
             f"this {type(self).__name__} is empty and has no value: make it with its arrays"
         )
-
-
-class VectorFunction(Function):
-    """A function object whose value is an array."""
-
-    _value = _values = staticmethod(np.asarray)
 
 
 def frozen(name: str, values: ArrayLike, ndim: int) -> Floats:

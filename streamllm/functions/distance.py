@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from streamllm import checks
 from streamllm.compiled.functions.objects import DistanceState
 from streamllm.errors import SettingError
-from streamllm.functions.base import Function, require_equal
+from streamllm.functions.base import require_equal
 from streamllm.functions.decision import DecisionFunction, Expansion
 from streamllm.functions.kernels import DEFAULT, KernelLike
 
@@ -66,11 +66,6 @@ class DistanceFunction(Expansion):
         point._finish(fields, record["squared_norm"])
         return point
 
-    def __call__(self, x: "ArrayLike | DistanceFunction") -> Any:
-        if isinstance(x, DistanceFunction):
-            return math.sqrt(max(self._norm_of_sum(x, -1.0), 0.0))
-        return Function.__call__(self, x)
-
     def __add__(self, other: "DistanceFunction") -> Self:
         return self._sum(other, 1.0) if isinstance(other, DistanceFunction) else NotImplemented
 
@@ -91,6 +86,11 @@ class DistanceFunction(Expansion):
         divisor = checks.number("the divisor", divisor)
         squared_norm = self.squared_norm / divisor / divisor
         return self._with(alpha=self.alpha / divisor, squared_norm=squared_norm)
+
+    def _call(self, x: Any) -> Any:
+        if isinstance(x, DistanceFunction):
+            return math.sqrt(max(self._norm_of_sum(x, -1.0), 0.0))
+        return super()._call(x)
 
     def _finish(self, fields: dict[str, Any], squared_norm: float) -> None:
         self.squared_norm = checks.number("squared_norm", squared_norm, -LARGEST_NORM, LARGEST_NORM)

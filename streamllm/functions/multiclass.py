@@ -39,8 +39,7 @@ class MulticlassLinearDecisionFunction(Function):
         require_equal(counts | {"labels": len(classes.values)})
         if n_inputs and not n_classes:
             raise SettingError("weights has no rows, but must have one for each class")
-        self._value = lambda y: classes.values[int(y.item(0))]
-        self._values = lambda y: classes.decide(y)[0]
+        self._choices = classes.array
         parts = {"weights": self.weights, "b": self.b, "index": np.arange(float(n_classes))}
         blocks = {name: blocks_of(part) for name, part in parts.items()}
         super().__init__(MulticlassState(n_inputs=n_inputs, n_outputs=2, **blocks))

@@ -1,6 +1,6 @@
 """Scaling samples before a function sees them."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,16 +8,18 @@ from numpy.typing import ArrayLike
 from streamllm import checks
 from streamllm.compiled.functions.objects import NormalizedState, NormalizerState
 from streamllm.errors import SampleError, SettingError
-from streamllm.functions.base import Function, VectorFunction, frozen, require_equal
+from streamllm.functions.base import Function, frozen, require_equal
 from streamllm.functions.decision import DecisionFunction
 from streamllm.functions.wrapper import Wrapper
 from streamllm.model import Model
 
 
-class VectorNormalizer(VectorFunction):
+class VectorNormalizer(Function):
     """(x - means) * inverse_deviations, kept within +-1e100."""
 
     _parts = ("means", "inverse_deviations")
+    _gives_array = True
+    __call__ = Function.apply
 
     def __init__(self, means: ArrayLike = (), inverse_deviations: ArrayLike = ()) -> None:
         self.means = frozen("means", means, 1)
@@ -61,6 +63,6 @@ class NormalizedFunction(Wrapper):
         require_equal({"inputs of the normalizer": width, "of the function": function.n_inputs})
         self.output_names = function.output_names
         self._classes = getattr(function, "_classes", None)
-        kind: Any = function if isinstance(function, Function) else VectorFunction
-        self._value, self._values = kind._value, kind._values
+        self._gives_array = getattr(function, "_gives_array", True)
+        self._choices = getattr(function, "_choices", None)
         super().__init__(NormalizedState(**fields, normalizer=self.normalizer.state))

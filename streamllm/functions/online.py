@@ -15,6 +15,7 @@ from streamllm.compiled.protocol import ALL, Floats
 from streamllm.compiled.runtime.blocks import from_blocks, lane_zeros, to_blocks
 from streamllm.compiled.runtime.lanes import WIDTH
 from streamllm.compiled.runtime.state import require_like
+from streamllm.functions.calls import CallableModel
 from streamllm.functions.decision import DecisionFunction
 from streamllm.functions.distance import DistanceFunction
 from streamllm.functions.kernels import KernelLike, as_kernel
@@ -25,7 +26,7 @@ MAX_INPUTS, MAX_BASIS = 4096, 4096
 NO_LABELS = np.empty(0)
 
 
-class KernelLearner(Learner):
+class KernelLearner(Learner, CallableModel):
     """Keeps at most `max_basis` samples as basis vectors. A step's time grows with their square."""
 
     state: SpanState
@@ -65,11 +66,6 @@ class KernelLearner(Learner):
         )
         super().__init__(state)
         self.forgetting = forgetting
-
-    def __call__(self, x: ArrayLike) -> Any:
-        """As the function object that it has learned so far."""
-        y = self.apply(x)
-        return y.item() if y.ndim == 1 else y.ravel()
 
     @property
     def kernel(self) -> Any:

@@ -8,19 +8,21 @@ from numpy.typing import ArrayLike
 from streamllm.compiled.functions.objects import ProjectionState
 from streamllm.compiled.runtime.blocks import to_blocks
 from streamllm.errors import SettingError
-from streamllm.functions.base import VectorFunction, blocks_of, frozen, require_equal
+from streamllm.functions.base import Function, blocks_of, frozen, require_equal
 from streamllm.functions.kernels import DEFAULT, KernelLike, as_kernel
 
 RANK_TOLERANCE = 1e-12  # an eigenvalue below this share of the largest is mostly rounding
 
 
-class ProjectionFunction(VectorFunction):
+class ProjectionFunction(Function):
     """f(x) = weights @ (kernel(x, v) for v in basis_vectors)
 
     `weights` has shape (outputs, n) and `basis_vectors` (n, inputs).
     """
 
     _parts = ("weights", "kernel", "basis_vectors")
+    _gives_array = True
+    __call__ = Function.apply
 
     def __init__(
         self, weights: ArrayLike = (), kernel: KernelLike = DEFAULT, basis_vectors: ArrayLike = ()

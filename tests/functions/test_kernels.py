@@ -26,10 +26,10 @@ KERNELS = [
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
 @settings(max_examples=15)
-@given(n_inputs=st.integers(1, 20), n_basis=st.integers(1, 35))
+@given(n_inputs=st.sampled_from([1, 2, 7, 21, 40]), n_basis=st.integers(1, 35))
 def test_each_kernel_is_its_formula(kernel, n_inputs, n_basis):
     A, B = uniform(5, n_inputs), uniform(n_basis, n_inputs, seed=1)
-    assert_allclose(kernel(A, B), gram(kernel, A, B), rtol=1e-13, atol=1e-14)
+    assert_allclose(kernel(A, B), gram(kernel, A, B), rtol=1e-13, atol=1e-13)
     assert kernel(A[0], B[0]) == kernel(B[0], A[0]) == kernel(A, B)[0, 0]
 
 

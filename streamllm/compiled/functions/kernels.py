@@ -9,6 +9,7 @@ from streamllm.compiled.runtime.views import flat, floats_at
 from streamllm.compiled.vectors import exp
 
 FAINTEST = -500.0  # e^-500 is 7e-218. Below it, a weighted kernel value could be denormal.
+WIDE = 32  # inputs
 HUGE = 1e200  # weighted sums of such kernel values are still finite
 
 
@@ -37,7 +38,13 @@ def add_squared_difference(partial: Lanes, a: Lanes, b: Lanes) -> Lanes:
     return partial + difference * difference
 
 
+@inline
+def gaussian(squared_distance: Lanes, gamma: float) -> Lanes:
+    return exp(maximum(-gamma * squared_distance, FAINTEST - 1.0), FAINTEST)
+
+
 squared_distances = row_sums(add_squared_difference)
+gaussians = row_sums(add_squared_difference, gaussian)
 
 
 class RadialBasisState(KernelState):
@@ -45,10 +52,18 @@ class RadialBasisState(KernelState):
 
     @inline
     def row(self, x: Floats, basis: Blocks, out: Blocks) -> None:
-        squared_distances(basis, x, out)
-        rate = -self.gamma
-        for block in range(len(out)):
-            out[block] = exp(maximum(rate * out[block], FAINTEST - 1.0), FAINTEST)
+        gamma = self.gamma
+        if len(x) < WIDE:
+            squared_distances(basis, x, out)
+            for block in range(len(out)):
+                out[block] = gaussian(out[block], gamma)
+        else:
+            self.wide_row(x, basis, out)
+
+    @routine
+    def wide_row(self, x: Floats, basis: Blocks, out: Blocks) -> None:
+        """The same bits in one pass, where the exponentials fill the waits for memory."""
+        gaussians(basis, x, out, self.gamma)
 
     @inline
     def diagonal(self, x: Floats) -> float:

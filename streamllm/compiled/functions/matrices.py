@@ -5,6 +5,8 @@ Each routine works on as many rows and columns as its vectors have, which may be
 
 from collections.abc import Callable
 
+from numpy import uintp
+
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import inline
 from streamllm.compiled.runtime.lanes import WIDTH, Lanes, broadcast, total, where
@@ -13,24 +15,33 @@ from streamllm.compiled.vectors import dot
 
 TINY = 1e-70  # no product of four larger numbers is denormal
 
-RowSums = Callable[[Blocks, Floats, Blocks], None]
+
+@inline
+def as_it_is(value: Lanes, parameter: float) -> Lanes:
+    return value
 
 
-def row_sums(add_term: Callable[[Lanes, Lanes, Lanes], Lanes]) -> RowSums:
-    """The routine `(matrix, x, out)` for out[i] = sum_j term(matrix[i, j], x[j])."""
+def row_sums(
+    add_term: Callable[[Lanes, Lanes, Lanes], Lanes],
+    finish: Callable[[Lanes, float], Lanes] = as_it_is,
+) -> Callable[..., None]:
+    """The routine for out[i] = finish(sum_j term(matrix[i, j], x[j]), parameter)."""
 
-    def sums(matrix: Blocks, x: Floats, out: Blocks) -> None:
-        for block in range(len(out)):
-            # Two sums, so that each addition need not wait for the one before it.
-            rows, even, odd = matrix[block], broadcast(0.0), broadcast(0.0)
-            for pair in range(len(x) >> 1):
-                even = add_term(even, rows[2 * pair], broadcast(x[2 * pair]))
-                odd = add_term(odd, rows[2 * pair + 1], broadcast(x[2 * pair + 1]))
-            if len(x) & 1:
-                even = add_term(even, rows[len(x) - 1], broadcast(x[len(x) - 1]))
-            out[block] = even + odd
+    def sums(matrix: Blocks, x: Floats, out: Blocks, parameter: float = 0.0) -> None:
+        # Both halves at once: each addition need not wait for the one before it, and the caches
+        # deliver two streams faster than one.
+        half = (len(out) + 1) >> 1
+        for upper in range(half):
+            lower = uintp(min(upper + half, len(out) - 1))  # unsigned: no test for wrapping
+            upper_rows, lower_rows = matrix[upper], matrix[lower]
+            upper_sum, lower_sum = broadcast(0.0), broadcast(0.0)
+            for j in range(len(x)):
+                upper_sum = add_term(upper_sum, upper_rows[j], broadcast(x[j]))
+                lower_sum = add_term(lower_sum, lower_rows[j], broadcast(x[j]))
+            out[upper], out[lower] = finish(upper_sum, parameter), finish(lower_sum, parameter)
 
-    sums.__qualname__ = f"sums_{add_term.__name__}"  # the cache and the linker go by name
+    # The cache and the linker go by name.
+    sums.__qualname__ = f"sums_{add_term.__name__}_{finish.__name__}"
     return inline(sums)
 
 

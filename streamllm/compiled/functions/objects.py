@@ -72,7 +72,7 @@ class DistanceState(FunctionState):
     alpha: Blocks
     squared_norm: float
 
-    @inline
+    @routine
     def predict(self, x: Floats, out: Floats) -> None:
         out[0] = distance(self, self.alpha, x)
 
