@@ -14,7 +14,7 @@ from streamllm.compiled.functions import kernels as states
 from streamllm.compiled.functions.objects import KernelRowState
 from streamllm.compiled.runtime.user_function import with_address
 from streamllm.errors import SettingError, SnapshotError
-from streamllm.functions.base import blocks_of
+from streamllm.functions.base import blocks_of, frozen
 from streamllm.model import Model
 
 __all__ = [
@@ -44,8 +44,7 @@ class Kernel:
     def __call__(self, a: ArrayLike, b: ArrayLike) -> Any:
         """k(a, b). For rows of samples on either side, the matrix of every pair."""
         b = checks.floats("b", b)
-        rows = checks.parameter("b", np.atleast_2d(b), (None, None))
-        values = self.against(rows).apply(a)
+        values = self.against(frozen("b", np.atleast_2d(b), 2)).apply(a)
         return values if b.ndim == 2 else values[..., 0][()]
 
     def against(self, basis_vectors: np.ndarray) -> Model:

@@ -51,15 +51,14 @@ class ProbabilisticFunction(Wrapper):
         `y` holds the function's labels if it has any; else two values, the greater one positive.
         """
         cls._require_score(function)
-        given = Labels(y).values
-        labels = getattr(function, "labels", None)
-        if labels is None:
-            labels = sorted(set(given))
+        given = Labels(y.ravel() if isinstance(y, np.ndarray) else y).values
+        labels = getattr(function, "labels", None) or sorted(set(given))
+        if len(labels) != 2:
+            raise SampleError(f"y has {len(labels)} different values, but must have two")
         for label in set(given).difference(labels):
             raise SampleError(f"y holds {label!r}, but the function's labels are {labels}")
-        positive = Labels(labels, threshold=0.5).values[1]
         scores = function.apply(X).reshape(-1)
-        alpha, beta = fit_platt(scores, np.array([label == positive for label in given]))
+        alpha, beta = fit_platt(scores, np.array([label == labels[1] for label in given]))
         return cls(alpha, beta, function, labels)
 
     @classmethod

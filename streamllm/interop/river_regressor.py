@@ -1,5 +1,6 @@
 """`AdaptiveLLM` as a river estimator. Needs the extra `river`."""
 
+import pickle
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -56,6 +57,11 @@ class RiverRegressor(base.Regressor):
                 "must have the same ones as the first"
             )
         return [x[name] for name in self.features]
+
+    @property
+    def _raw_memory_usage(self) -> int:
+        """river's own walk would count all of Numba, and can fail on its weak references."""
+        return len(pickle.dumps((self.features, self.model and self.model.state)))
 
     def _unit_test_skips(self) -> set[str]:
         return set(INAPPLICABLE_CHECKS)
