@@ -2,8 +2,9 @@
 
 Compiled: a user's @njit loop over up to 1,000 samples, and dlib's C++ over the same, with the
 same object read from a file. Their values are checked to agree. Each figure is the best of the
-passes, which take turns. The trainers first fill their budget, and then go on with the same stream,
-a slow random walk. The tails come from timing 10,000 single steps, and include reading the clock.
+passes, which take turns. The trainers go round 400 samples of a random walk, and the first pass,
+which fills their budget, is not counted. dlib uses the system's BLAS, which matters for them. The
+tails come from timing 10,000 single steps, of a new trainer, and include reading the clock.
 
 From Python: one call for each sample. dlib's wheel gets its own vector type, made beforehand.
 """
@@ -18,7 +19,7 @@ from streamllm import compiled
 
 SIZES = ((4, 50), (21, 500), (64, 2000))  # inputs, basis vectors
 TRAINER_SIZES = ((4, 50), (21, 100), (64, 256))
-ROWS, STEPS = 1000, 10_000
+ROWS, TRAINING_ROWS, STEPS = 1000, 400, 10_000
 
 
 @numba.njit
@@ -123,9 +124,9 @@ def compare_training(new):
     learner, seconds = new(), np.empty(STEPS)
     X, Y = walk(STEPS, learner.n_inputs)
     Y = Y[:, : learner.n_labels].copy()
-    x, y = X[:ROWS], Y[:ROWS]
+    x, y = X[:TRAINING_ROWS], Y[:TRAINING_ROWS]
     peer = dlib_peer.cpp_train(learner, x, y if learner.n_labels else None)
-    ours, theirs = best_seconds(lambda: train_all(learner.state, x, y), peer, repeats=3) / ROWS
+    ours, theirs = best_seconds(lambda: train_all(learner.state, x, y), peer, repeats=3) / len(x)
     assert learner.n_units == peer()[-1] == learner.max_basis
     time_training(new().state, X, Y, seconds)
     return [ours * 1e6, theirs * 1e6, f"{theirs / ours:.1f}x", *tails(seconds)]
