@@ -26,7 +26,7 @@ def compile(models: tuple[Path, ...]) -> None:
     import streamllm as sl
     from streamllm.compiled.runtime import cache
     from streamllm.logs.arrays import ArrayTable
-    from streamllm.logs.samples import TableSamples
+    from streamllm.logs.table_samples import TableSamples
     from streamllm.net.shortcut import compile_shortcuts
     from streamllm.signals import Joiner, Selections
 

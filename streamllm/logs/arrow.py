@@ -68,13 +68,17 @@ class ParquetTable(Table):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        with pyarrow.parquet.ParquetFile(path) as file:
+        with self._open() as file:
             if not file.metadata.num_rows:
                 raise LogError(f"{path} has no rows")
             head = next(file.iter_batches(1024))
         found = [leaf for name in head.column_names for leaf in _leaves(head[name], name, (name,))]
         self.names, self._routes, self._types = map(list, zip(*found, strict=True))
         self.texts = {i for i in range(len(found)) if not self._can_be(i, "switch")}
+
+    def _open(self) -> Any:
+        """By default Arrow reads a row group whole, and one can be the whole file."""
+        return pyarrow.parquet.ParquetFile(self.path, pre_buffer=False, buffer_size=2**16)
 
     def _can_be(self, i: int, kind: str) -> bool:
         t, types = self._types[i], pa.types
@@ -90,8 +94,7 @@ class ParquetTable(Table):
                 raise LogError(f"{self.path}: {self.names[i]} holds {self._types[i]}, not numbers")
         routes, first = [self._routes[i] for i, _ in wanted], 1
         roots, size = list({route[0] for route in routes}), BLOCK_CELLS // len(wanted) + 1
-        opening = pyarrow.parquet.ParquetFile(self.path, pre_buffer=False, buffer_size=2**18)
-        with library_errors(self.path), opening as file:
+        with library_errors(self.path), self._open() as file:
             for batch in file.iter_batches(size, columns=roots, use_threads=False):
                 self.progress = (first - 1 + len(batch)) / file.metadata.num_rows
                 yield to_block([_floats(_follow(batch, route)) for route in routes], first)

@@ -40,6 +40,10 @@ def _figure(path: Path, title: str, n_outputs: int, n_right: int) -> Iterator[tu
         figure.savefig(path, dpi=110)
 
 
+def _drawable(names: Sequence[str]) -> list[str]:
+    return [name if name.isprintable() else ascii(name) for name in names]
+
+
 def _band(axis: Any, at: Any, mean: Any, std: Any) -> None:
     if np.isfinite(std).any():
         axis.fill_between(at, mean - 2 * std, mean + 2 * std, alpha=0.25, lw=0, label="±2 std")
@@ -47,7 +51,7 @@ def _band(axis: Any, at: Any, mean: Any, std: Any) -> None:
 
 def plot_replay(result: Result, path: Path) -> None:
     """The last predictions with their error bars, the error over time, and the units."""
-    report, names = result.report, result.report["outputs"]
+    report, names = result.report, _drawable(result.report["outputs"])
     y, predicted, std = map(np.array, zip(*result.trace.last, strict=True))
     last = np.arange(report["rows"] - len(y), report["rows"])
     rows, mse, units = map(np.array, zip(*result.trace.curve, strict=True))
@@ -79,8 +83,8 @@ def plot_replay(result: Result, path: Path) -> None:
 
 def plot_model(model: Any, path: Path, along: Sequence[int]) -> None:
     """The units over two inputs, and each output along the first, through a central unit."""
-    inputs = model.input_names or [f"x[{i}]" for i in range(model.n_inputs)]
-    outputs = model.output_names or [f"y[{j}]" for j in range(model.n_outputs)]
+    inputs = _drawable(model.input_names or [f"x[{i}]" for i in range(model.n_inputs)])
+    outputs = _drawable(model.output_names or [f"y[{j}]" for j in range(model.n_outputs)])
     centers, radii = _landmarks(model)
     spread = np.where(centers.std(axis=0) > 0, centers.std(axis=0), 1.0)
     middle = centers[np.square((centers - centers.mean(axis=0)) / spread).sum(axis=1).argmin()]
@@ -116,4 +120,11 @@ def _landmarks(model: Any) -> tuple[Any, Any]:
         return np.array([u.center for u in units]), np.sqrt([u.variance for u in units])
     if len(basis := np.asarray(getattr(model, "basis_vectors", ()))):
         return basis, np.zeros(basis.shape)
+    if (inner := getattr(model, "function", None)) is not None:
+        centers, radii = _landmarks(inner)
+        if (normalizer := getattr(model, "normalizer", None)) is None:
+            return centers, radii
+        inverse = normalizer.inverse_deviations
+        scale = np.divide(1, inverse, out=np.zeros(len(inverse)), where=inverse != 0)
+        return normalizer.means + centers * scale, radii * scale
     return np.zeros((1, model.n_inputs)), np.ones((1, model.n_inputs))

@@ -157,7 +157,7 @@ def replay_log(
         "outputs": samples.output_names,
         "delay": settings.delay,
         "learned": run.learner is not None,
-        "units": getattr(model, "n_units", None),
+        "units": model.summary().get("units"),
         "scored": run.online.moments.count,
         **run.online.figures(run.online.moments),
         "holdout": run.stopped and {"rows": run.tail.moments.count, **run.tail.figures(run.head)},

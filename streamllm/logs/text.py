@@ -1,7 +1,7 @@
 """CSV, TSV and space-aligned text.
 
-Arrow, if it is installed, reads the stretches in which every line is a clean row. Python reads the
-others line by line, to the same numbers, and says what is wrong with each.
+Arrow, or NumPy where it is not installed, reads the stretches in which every line is a clean row.
+Python reads the others line by line, to the same numbers, and says what is wrong with each.
 """
 
 import math
@@ -76,23 +76,35 @@ class TextTable(Table):
 
     def _stretch(self, text: str, first: int, wanted: Wanted) -> Generator[Block, None, int]:
         """The blocks of whole lines, numbered from `first`. Returns the number of lines."""
-        if block := self._by_arrow(text, first, wanted):
+        if block := self._at_once(text, first, wanted):
             yield block
             return len(block.rows)
         lines = text.split("\n")[:-1]
         step = len(lines) // PIECES + 100
         for start in range(0, len(lines), step):
             piece, at = lines[start : start + step], first + start
-            block = self._by_arrow("\n".join([*piece, ""]), at, wanted)
+            block = self._at_once("\n".join([*piece, ""]), at, wanted)
             yield block or self._by_line(piece, at, wanted)
         return len(lines)
 
-    def _by_arrow(self, text: str, first: int, wanted: Wanted) -> Block | None:
-        if not HAS_ARROW or (any(c in text for c in "#%/") and ANY_COMMENT.search(f"\n{text}")):
+    def _at_once(self, text: str, first: int, wanted: Wanted) -> Block | None:
+        """None unless every line is a clean row."""
+        if any(mark in text for mark in "#%/") and ANY_COMMENT.search(f"\n{text}"):
             return None
-        from streamllm.logs.arrow import read_clean_text
+        places = [i for i, _ in wanted]
+        if HAS_ARROW:
+            from streamllm.logs.arrow import read_clean_text
 
-        return read_clean_text(text.encode(), self.layout, first, [i for i, _ in wanted])
+            return read_clean_text(text.encode(), self.layout, first, places)
+        if self.layout.decimal != "." or text.isspace():
+            return None
+        lines, delimiter = text.split("\n")[:-1], self.layout.delimiter.strip(" ") or None
+        with suppress(ValueError):
+            table = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
+            if table.shape == (len(lines), len(self.names)):
+                cells = np.ascontiguousarray(table.T[places])
+                return Block(first + np.arange(len(lines)), cells, np.ones(cells.shape, bool), {})
+        return None
 
     def _by_line(self, lines: list[str], first: int, wanted: Wanted) -> Block:
         rows, values, faults, empty = [], [], {}, []

@@ -44,8 +44,10 @@ def find_layout(lines: list[str]) -> Layout | None:
     """None if the lines hold no rows of numbers."""
     readings = {delimiter: _rows(lines, delimiter) for delimiter in DELIMITERS}
     delimiter = max(readings, key=lambda d: _plausibility(readings[d]))
-    if not (rows := readings[delimiter]):
-        return None
+    rows = readings[delimiter]
+    below = [line for line in lines[min(rows, default=0) :] if line and not COMMENT.match(line)]
+    if 4 * len(rows) <= len(below):
+        return None  # even a picture has a digit between two tabs somewhere
     columns = list(zip(*rows.values(), strict=True))
     texts = {i for i, column in enumerate(columns) if _texts(column) > _numbers(column)}
     numeric = [i for i, column in enumerate(columns) if i not in texts and any(column)]

@@ -142,3 +142,10 @@ def test_from_bag_to_warm_node():
     assert "answered 999 of" in output.stdout
     error, torque = map(float, re.findall(r"([\d.]+) Nm", output.stdout))
     assert error < torque / 5
+
+
+def test_inspect_draws_a_normalized_functions_basis_in_the_units_of_the_data(cli):
+    inner = sl.DecisionFunction([1, -1], 0, sl.kernels.RadialBasis(0.5), [[-1, 0], [1, 1]])
+    sl.save(sl.NormalizedFunction(sl.VectorNormalizer([700, 0], [0.1, 1]), inner), "f.msgpack")
+    assert "NormalizedFunction" in cli("inspect f.msgpack --plot f.svg")
+    assert "<!-- 705" in Path("f.svg").read_text()

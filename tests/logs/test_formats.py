@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import h5py
 import msgpack
@@ -207,3 +209,15 @@ def test_recorded_late_labels_are_paired_by_id(tmp_path):
     (tmp_path / "log").write_bytes(OPENING + b"".join(entries))
     got = read(tmp_path / "log", "sample.x", "label.y", time="id")
     assert got.x.tolist() == got.y.tolist() == [[i] for i in range(25)]
+
+
+def test_one_huge_row_group_is_not_read_whole(tmp_path):
+    values = np.random.default_rng(0).normal(size=(2, 4_000_000))
+    pq.write_table(pa.table(list(values), ["q", "f"]), tmp_path / "log", row_group_size=10**7)
+    code = (
+        "import sys, pathlib, pyarrow, streamllm.logs as logs\n"
+        "for block in logs.open_log(pathlib.Path(sys.argv[1])).blocks([(0, 'number')]): pass\n"
+        "print(pyarrow.default_memory_pool().max_memory())"
+    )
+    peak = subprocess.check_output([sys.executable, "-c", code, tmp_path / "log"])
+    assert int(peak) < values.nbytes / 4

@@ -14,7 +14,7 @@ SEMICOLONS = CSV.replace(",", ";").replace(".", ",")
 ALIGNED = "".join("".join(f"{v:12.3f}" for v in row) + " \n" for row in VALUES)
 
 
-@pytest.fixture(params=["arrow", "python"])
+@pytest.fixture(params=["arrow", "numpy"])
 def write(request, tmp_path, monkeypatch):
     monkeypatch.setattr(text, "HAS_ARROW", request.param == "arrow")
 
@@ -115,7 +115,9 @@ def test_line_numbers_hold_across_stretches(write, monkeypatch):
     assert (len(got.x), got.first_skipped[:10]) == (42 * 30, "line 1234:")
 
 
-@pytest.mark.parametrize("content", ["", "a,b,c\n", "words\nonly\n", "1" * 2**21], ids=len)
+@pytest.mark.parametrize(
+    "content", ["", "a,b,c\n", "words 1\n" + "only\n" * 9, "1" * 2**21], ids=len
+)
 def test_what_is_no_table_is_refused(write, content):
     with pytest.raises(LogError, match=r"is empty|no rows of numbers|a line of over"):
         open_log(write(content))
@@ -150,13 +152,13 @@ CELLS = st.floats().map(repr) | st.text('0123456789.e+-_ ,"#xnaif\t', max_size=4
 
 
 @given(st.lists(st.lists(CELLS, min_size=2, max_size=4).map(",".join), max_size=3))
-def test_arrow_and_python_read_the_same(tmp_path_factory, lines):
+def test_arrow_numpy_and_python_read_the_same(tmp_path_factory, lines):
     path = tmp_path_factory.getbasetemp() / "either.csv"
-    path.write_text(CSV + "".join(f"{line}\n" for line in lines))
     results = []
-    for has_arrow in (True, False):
+    for has_arrow, ending in ((True, ""), (False, ""), (False, "# a comment is no clean row\n")):
+        path.write_text(CSV + "".join(f"{line}\n" for line in lines) + ending)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(text, "HAS_ARROW", has_arrow)
             got = read(path, "a", "c")
         results.append((got.x.tolist(), got.y.tolist(), got.skipped, got.first_skipped))
-    assert results[0] == results[1]
+    assert results[0] == results[1] == results[2]
