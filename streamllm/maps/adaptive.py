@@ -78,7 +78,7 @@ class AdaptiveLLM(LocalLinearMap):
 
     def summary(self) -> dict[str, Any]:
         state = self.state
-        counts = {"learned": state.time, "held_back": state.n_held, "changes": state.n_changes}
+        counts = {"learned": state.time, "held_back": state.n_held, "changes": state.eras.n_changes}
         return {**super().summary(), "max_units": self.max_units, **counts}
 
     def to_record(self) -> dict[str, Any]:
@@ -132,7 +132,8 @@ def check_indices(model: AdaptiveLLM) -> None:
     state, fine, memory = model.state, model.state.fine, model.state.memory
     ranges: dict[str, tuple[Any, int, int]] = {
         "n_outputs": ([state.n_outputs, state.n_labels], model.n_outputs, model.n_outputs),
-        "time": (state.time, 0, 2**62),
+        "time": (state.time, min(fine.count, 1), 2**62 * min(fine.count, 1)),
+        "a counter": ([state.gates.n_turns, state.conflict.n_tests], 0, 2**62),
         "count": (fine.count, 0, model.max_units),
         "cursor": (fine.cursor, 0, model.max_units),
         "n_stored": (memory.n_stored, 0, N_SLOTS),

@@ -1,6 +1,6 @@
 """Telling a change of the plant, such as a payload, from noise and from new ground.
 
-The weights follow the newest samples within a few dozen steps, which hides a change from the error
+The weights follow the newest samples within a few steps, which hides a change from the error
 itself. Two tests see through that.
 """
 
@@ -8,85 +8,140 @@ import math
 
 import numpy as np
 
+from streamllm.compiled.adaptive.arithmetic import TINY, blocks_for, surprise
 from streamllm.compiled.adaptive.kalman import Kalman
-from streamllm.compiled.adaptive.scale import TINY, Scale
+from streamllm.compiled.adaptive.scale import Scale
 from streamllm.compiled.protocol import Blocks, Floats
-from streamllm.compiled.runtime import State, routine
-from streamllm.compiled.runtime.lanes import total
+from streamllm.compiled.runtime import State, inline, routine, stack_lanes
+from streamllm.compiled.runtime.blocks import lane_zeros
+from streamllm.compiled.runtime.lanes import Lanes, broadcast, maximum, minimum, total
 from streamllm.compiled.runtime.views import flat
-from streamllm.compiled.vectors import dot
+from streamllm.compiled.vectors import clear, dot
 
-JUMP = 10.0  # the mean squared error, in usual ones, that starts a trial
-JUMP_CAP = 25.0
-TRIAL = 40.0  # samples for which the jump has to last
-SMOOTH = 2.0
-CONFLICT = 6.0  # the squared discrepancy, in usual ones, that counts as evidence
-EVIDENCE = 16.0
-TRIFLE = 0.002  # of a label's variance: less of a discrepancy is no reason to forget
-SETTLED = 200.0
+TRIFLE = 0.003  # of a label's squared spread: a smaller difference is not worth calling a change
+CAP = 25.0  # on one output's squared error, in usual ones, so that one of many cannot decide
+
+JUMP = 10.0  # the mean of those over the outputs, for a leap
+MATERIAL = 5.0  # and the same against the misfit, at the end of its trial
+ONSET = 10  # samples over which the leap may build up
+TRIAL = 40  # and for which it has to last,
+STRAY = 0.5  # with a squared deviation of at most this share,
+SMOOTH = 2.0  # while the weights' uncertainty about the input rises by at most this factor
+
+CONFLICT = 4.0  # a squared difference above so many usual ones counts as evidence
+EVIDENCE = 5.0  # each witness gives at most 1
+N_WITNESSES = 8  # others have to be heard before one counts again
+N_FIRST_TESTS = 30  # which only find out what is usual
+
+
+@inline
+def with_trifle(mean_square: Lanes, spread: Lanes) -> Lanes:
+    return mean_square + TRIFLE * spread * spread
 
 
 class Jump(State):
     """On any path: the error leaps while the input moves as usual, and the leap then lasts."""
 
     before: Blocks  # the coarse weights from before the leap
-    leap: Floats  # (outputs,): their error since
-    variance: float  # of the last prediction
+    leap: Blocks  # their error since
+    variance: float  # the running mean of phi^T P phi
     age: int  # of the trial; 0 while there is none
 
     def __init__(self, kalman: Kalman) -> None:
-        leap = np.zeros(len(kalman.weight))
+        leap = lane_zeros(blocks_for(len(kalman.weight)))
         super().__init__(before=kalman.weight, leap=leap, variance=0.0, age=0)
 
-    @routine
-    def test(
-        self, kalman: Kalman, phi: Blocks, y: Floats, error: Floats, usual: Floats, variance: float
-    ) -> bool:
-        """`usual` is the error's mean square."""
-        smooth = variance < SMOOTH * self.variance
-        self.variance += 0.0 if self.age else 0.02 * (variance - self.variance)
-        size = stray = 0.0
-        for k in range(len(y)):
-            if self.age:
-                now = y[k] - total(dot(self.before[k], phi))
-                stray += min((now - self.leap[k]) ** 2 / usual[k], JUMP_CAP)
-                self.leap[k] += 0.2 * (now - self.leap[k])
-            else:
-                self.leap[k] = error[k]
-            size += min(self.leap[k] ** 2 / usual[k], JUMP_CAP)
-        if size < JUMP * len(y) or stray > size or not smooth:
-            self.age = 0
-            return False
-        if not self.age:
-            for k in range(len(y)):
-                for b in range(self.before.shape[1]):
+    @inline
+    def watch(self, kalman: Kalman, error: Blocks, scatter: Blocks) -> None:
+        """Start a trial if `error` is a leap, given its usual square."""
+        if surprise(error, scatter, CAP) > JUMP * len(self.before):
+            self.age = 1
+            for b in range(len(error)):
+                self.leap[b] = error[b]
+            for k in range(len(self.before)):
+                for b in range(kalman.n_blocks()):
                     self.before[k, b] = kalman.weight[k, b]
-        self.age = self.age + 1 if self.age < TRIAL else 0
-        return not self.age
+
+    @routine
+    def lasts(self, phi: Blocks, y: Floats, scatter: Blocks) -> bool:
+        """Whether the weights from before still miss this sample by the same leap."""
+        stray, rate = stack_lanes(len(self.leap)), 0.3 if self.age < ONSET else 0.03
+        clear(stray)
+        for k in range(len(y)):
+            flat(stray)[k] = y[k] - total(dot(self.before[k], phi)) - flat(self.leap)[k]
+        for b in range(len(stray)):
+            self.leap[b] += rate * stray[b]
+        steady = surprise(stray, scatter, 1e100) <= STRAY * surprise(self.leap, scatter, 1e100)
+        return surprise(self.leap, scatter, CAP) > JUMP * len(y) and (steady or self.age < ONSET)
+
+    @inline
+    def is_material(self, misfit: Blocks, labels: Scale) -> bool:
+        size = broadcast(0.0)
+        for b in range(len(misfit)):
+            usual = with_trifle(misfit[b], labels.spread[b])
+            size += minimum(self.leap[b] * self.leap[b] / usual, CAP)
+        return total(size) > MATERIAL * len(self.before)
+
+    @inline
+    def has_passed(
+        self,
+        kalman: Kalman,
+        phi: Blocks,
+        y: Floats,
+        error: Blocks,
+        scatter: Blocks,
+        variance: float,
+    ) -> bool:
+        """Take one sample. Returns whether a leap has just lasted its whole trial."""
+        smooth = variance < SMOOTH * self.variance
+        if self.age:
+            self.age = self.age + 1 if smooth and self.lasts(phi, y, scatter) else 0
+        else:
+            self.variance += 0.02 * (variance - self.variance)
+            if smooth:
+                self.watch(kalman, error, scatter)
+        passed = self.age > TRIAL
+        self.age = 0 if passed else self.age
+        return passed
 
 
 class Conflict(State):
     """On known ground: no model fits both the new sample and an old one from the same place."""
 
-    usual: Floats  # (outputs,): the mean square of the difference between their errors
+    usual: Blocks  # the mean square of the difference between their errors
+    heard: np.ndarray  # the slots of the last witnesses
     evidence: float  # a cumulative sum, which falls back to 0 while they agree
     n_tests: int
 
     def __init__(self, n_outputs: int) -> None:
-        super().__init__(usual=np.zeros(n_outputs), evidence=0.0, n_tests=0)
+        super().__init__(
+            usual=lane_zeros(blocks_for(n_outputs)) + TINY**2,
+            heard=np.zeros(N_WITNESSES, np.int64),
+            evidence=0.0,
+            n_tests=0,
+        )
+
+    @inline
+    def has_heard(self, slot: int) -> bool:
+        heard = False
+        for i in range(N_WITNESSES):
+            heard |= self.heard[i] == slot
+        return heard
 
     @routine
-    def test(self, labels: Scale, new_error: Floats, old_error: Floats) -> bool:
+    def hear(self, slot: int, old: Blocks, new: Blocks, labels: Scale, n_outputs: int) -> bool:
+        """Compare the errors on a stored and on the new sample. Returns whether that settles it."""
         self.n_tests += 1
-        rate, size = max(1.0 / self.n_tests, 0.002), 0.0
-        for k in range(len(new_error)):
-            square = (new_error[k] - old_error[k]) ** 2
-            expected = self.usual[k] + TRIFLE * flat(labels.spread)[k] ** 2 + TINY**2
-            size += min(square / expected, 100.0)
-            if self.n_tests > 30:
-                square = min(square, 9.0 * expected)
-            self.usual[k] += rate * (square + TINY**2 - self.usual[k])
-        if self.n_tests > 30:
-            support = math.log(size / (CONFLICT * len(new_error)) + 0.1)
+        self.heard[self.n_tests % N_WITNESSES] = slot
+        rate, informed = max(1.0 / self.n_tests, 0.005), self.n_tests > N_FIRST_TESTS
+        size = broadcast(0.0)
+        for b in range(len(new)):
+            square = (new[b] - old[b]) * (new[b] - old[b])
+            expected = with_trifle(self.usual[b], labels.spread[b])
+            size += minimum(square / expected, 4.0 * CAP)
+            square = minimum(square, 9.0 * expected) if informed else square
+            self.usual[b] = maximum(self.usual[b] + rate * (square - self.usual[b]), TINY**2)
+        if informed:
+            support = math.log(total(size) / (CONFLICT * n_outputs) + 0.1)
             self.evidence = max(self.evidence + min(support, 1.0), 0.0)
         return self.evidence > EVIDENCE

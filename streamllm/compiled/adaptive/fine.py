@@ -9,8 +9,8 @@ d_next belongs to the nearest unit that is left out, so a unit's gate is 0 as it
 
 import numpy as np
 
-from streamllm.compiled.adaptive.gates import FAINT, flush
-from streamllm.compiled.adaptive.scale import Scale, blocks_for
+from streamllm.compiled.adaptive.arithmetic import FAINT, blocks_for, flush
+from streamllm.compiled.adaptive.scale import Scale
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import State, inline, routine, stack, stack_lanes
 from streamllm.compiled.runtime.blocks import lane_zeros, to_blocks
@@ -27,17 +27,15 @@ from streamllm.compiled.runtime.lanes import (
 from streamllm.compiled.runtime.views import flat, unpacked
 from streamllm.compiled.vectors import dot, exp
 
-N_ACTIVE = 3
+N_ACTIVE = 2
 FALL = 2.0
 FADE = 0.03
 FAR = 1e6  # spreads: as far as a distance is measured
 VACANT = 1e100  # the distance of a lane that holds no unit
 
 OFFSET_PRIOR = 0.4  # variances, as multiples of the noise's
-SLOPE_PRIOR = 0.5
-FINE_DRIFT = 1e-3
-STAY_WEIGHT = 0.3
-FINE_GAIN = 0.1
+SLOPE_PRIOR = 0.5  # of the rise over one radius
+FINE_DRIFT = 1e-3  # process noise, as a share of the prior
 
 
 class Fine(State):
@@ -72,6 +70,11 @@ class Fine(State):
     @inline
     def blocks_in_use(self) -> int:
         return max(self.count + WIDTH - 1 >> 3, 1)
+
+    @inline
+    def is_occupied(self, unit: int, time: int) -> bool:
+        """Whether the samples just before `time` also fell to this unit."""
+        return time - self.last_visit[unit] <= 3
 
     @inline
     def center_of(self, unit: int, j: int) -> float:
@@ -139,20 +142,20 @@ class Fine(State):
             doubt[b] += share * (steepness * self.relevance[b] - doubt[b])
         flat(doubt)[n_inputs] = of_offset + share * (OFFSET_PRIOR - of_offset)
 
-    @routine
-    def correct(self, unit: int, u: Blocks, error: Floats, weight: float, gain: float) -> None:
+    @inline
+    def correct(self, unit: int, u: Blocks, error: Blocks, weight: float, gain: float) -> None:
         """A Kalman step with a diagonal covariance, that removes at most `gain` of the error."""
-        doubt, h = self.doubt[unit], stack_lanes(len(u))
+        terms, doubt, variances = self.terms[unit], self.doubt[unit], broadcast(0.0)
         self.relax(unit, FINE_DRIFT * weight)
         for b in range(len(u)):
-            h[b] = doubt[b] * u[b]
-        variance = total(dot(h, u))
+            variances += doubt[b] * u[b] * u[b]
+        variance = total(variances)
         inverse = 1.0 / max(variance + 1.0 / weight, variance / gain)
         for b in range(len(u)):
-            step = inverse * h[b]
-            doubt[b] -= step * h[b]
-            for k in range(len(error)):
-                self.terms[unit, k, b] = flush(self.terms[unit, k, b] + step * error[k])
+            step = inverse * doubt[b] * u[b]
+            doubt[b] -= step * u[b] * doubt[b]
+            for k in range(len(terms)):
+                terms[k, b] = flush(terms[k, b] + step * flat(error)[k])
 
 
 @inline
@@ -162,7 +165,7 @@ def gates_from(nearness: Blocks) -> Lanes:
     return gate * (1.0 / (FADE + total(gate)))
 
 
-@routine
+@inline
 def nearest(distance: Blocks) -> int:
     """The index of the least distance."""
     smallest = distance[0]

@@ -8,48 +8,41 @@ The layer is linear in its features, (ridges, 1, z, switches). a, b, k and c fol
 """
 
 import math
+from functools import cache
 
 import numpy as np
 
-from streamllm.compiled.adaptive.scale import TINY, Scale, blocks_for
+from streamllm.compiled.adaptive.arithmetic import FAINT, TINY, blocks_for, flush
+from streamllm.compiled.adaptive.scale import Scale
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import State, inline, routine, stack_lanes
 from streamllm.compiled.runtime.blocks import lane_zeros, to_blocks
-from streamllm.compiled.runtime.lanes import (
-    WIDTH,
-    Lanes,
-    broadcast,
-    maximum,
-    minimum,
-    sqrt,
-    total,
-    where,
-)
+from streamllm.compiled.runtime.lanes import WIDTH, Lanes, broadcast, maximum, minimum, sqrt, total
 from streamllm.compiled.runtime.views import flat, load, store
 from streamllm.compiled.vectors import clip, exp
 
-N_RIDGES = 32
-RIDGE_BLOCKS = N_RIDGES // WIDTH
+RIDGE_BLOCKS = 4
+N_RIDGES = RIDGE_BLOCKS * WIDTH
 CONSTANT, LINEAR = N_RIDGES, N_RIDGES + 1  # places among the features; the switches come last
-EXTENT = 6.0  # of z. Beyond it the layer is flat.
-FAINT = -30.0  # a gate below e to this power is shut
+EXTENT = 6.0  # of z. Beyond it the ridges and the linear part are flat.
 
+SEED = 0
 FIRST_TILT = 0.6  # the length of a ridge's first a
 FIRST_SHIFT = 1.1  # the largest of the first b
 FIRST_SHARPNESS = 6.0
-RIDGE_RATE = 0.012
-SEED = 0
-OUTLIER = 0.2
-DECAY = 0.007  # of a, for each unit of rate: a ridge stays broad unless the data insist
-FAIRNESS = 0.1  # a ridge with a smaller share of the gradient than this is not sped up further
-SHIFT_RATE = 0.06
-SHARPNESS_RATE = 3.0
+RIDGE_RATE = 0.017  # about how far a step turns a ridge
+DECAY = 0.007  # of a, for each unit of that: a ridge stays broad unless the data insist
+FAIRNESS = 0.1  # each ridge's step is normalised, down to this share of the mean squared gradient
+THRESHOLD_RATE = 0.06  # for c, as a multiple of the ridges' rate
+SHARPNESS_RATE = 3.0  # for log k
 
 
-@inline
-def flush(values: Lanes) -> Lanes:
-    """0 for whatever has decayed to nothing, before it turns denormal and slow."""
-    return where(abs(values) > TINY, values, 0.0)
+@cache
+def first_ridges(n_inputs: int, seed: int) -> dict[str, Blocks]:
+    random = np.random.RandomState(seed)  # its numbers are the same in every NumPy release
+    tilt = random.normal(0.0, FIRST_TILT / math.sqrt(n_inputs), (N_RIDGES, n_inputs))
+    shift = random.uniform(-FIRST_SHIFT, FIRST_SHIFT, N_RIDGES)
+    return {"tilt": to_blocks(tilt).swapaxes(0, 1), "shift": to_blocks(shift)}
 
 
 class Gates(State):
@@ -62,12 +55,9 @@ class Gates(State):
     n_turns: int
 
     def __init__(self, n_inputs: int) -> None:
-        random = np.random.RandomState(SEED)  # its numbers are the same in every NumPy release
-        tilt = random.normal(0.0, FIRST_TILT / math.sqrt(n_inputs), (N_RIDGES, n_inputs))
         per_input = lane_zeros(blocks_for(n_inputs))
         super().__init__(
-            tilt=to_blocks(tilt).swapaxes(0, 1),
-            shift=to_blocks(random.uniform(-FIRST_SHIFT, FIRST_SHIFT, N_RIDGES)),
+            **first_ridges(n_inputs, SEED),
             power=lane_zeros(RIDGE_BLOCKS),
             pivot=per_input,
             threshold=per_input,
@@ -90,22 +80,28 @@ class Gates(State):
 
     @routine
     def open(self, scale: Scale, x: Floats, features: Blocks, slopes: Blocks) -> None:
-        """Fill `features`, with a block to spare, and each gate's derivative by its argument."""
+        """Fill `features`, and `slopes` with each gate's derivative by its argument.
+
+        `x` is filled up to whole Lanes, and `features` has a block to spare.
+        """
         n_inputs, phi = len(self.tilt), flat(features)
         features[len(features) - 2] = broadcast(0.0)
         phi[CONSTANT] = 1.0
         for b in range(len(self.pivot)):
-            z = (load(x, WIDTH * b) - scale.mean[b]) * scale.inverse[b]
-            store(phi, LINEAR + WIDTH * b, clip(z, EXTENT))
+            offset = load(x, WIDTH * b) - scale.mean[b]
+            store(phi, LINEAR + WIDTH * b, clip(offset * scale.inverse[b], EXTENT))
         for b in range(len(self.pivot)):
             u = self.lever(scale, x, b)
             root = 1.0 / sqrt(1.0 + u * u)
             store(phi, LINEAR + n_inputs + WIDTH * b, u * root)
             slopes[RIDGE_BLOCKS + b] = root * root * root
+        a0, a1, a2, a3 = self.shift[0], self.shift[1], self.shift[2], self.shift[3]
+        for j in range(n_inputs):  # four sums side by side do not wait for each other
+            tilt, z = self.tilt[j], phi[LINEAR + j]
+            a0, a1, a2, a3 = a0 + tilt[0] * z, a1 + tilt[1] * z, a2 + tilt[2] * z, a3 + tilt[3] * z
+        slopes[0], slopes[1], slopes[2], slopes[3] = a0, a1, a2, a3
         for b in range(RIDGE_BLOCKS):
-            across = self.shift[b]
-            for j in range(n_inputs):
-                across += self.tilt[j, b] * phi[LINEAR + j]
+            across = slopes[b]
             features[b] = exp(-0.5 * across * across, FAINT)
             slopes[b] = -across * features[b]
 
@@ -120,7 +116,7 @@ class Gates(State):
         for b in range(RIDGE_BLOCKS):
             step[b] = flush(pull[b] * slopes[b])
             self.power[b] = flush(self.power[b] + rate * (step[b] * step[b] - self.power[b]))
-            powers += self.power[b] + OUTLIER * step[b] * step[b]
+            powers += self.power[b]
         usual = total(powers) / N_RIDGES + TINY
         size, kept = pace * RIDGE_RATE / math.sqrt(n_inputs), 1.0 - pace * RIDGE_RATE * DECAY
         for b in range(RIDGE_BLOCKS):
@@ -134,7 +130,7 @@ class Gates(State):
             push = load(flat(pull), LINEAR + n_inputs + WIDTH * b) * slopes[RIDGE_BLOCKS + b]
             push = clip(push * (size / math.sqrt(usual)), 0.1)
             change = clip(SHARPNESS_RATE * push * self.lever(scale, x, b), 0.1)
-            self.threshold[b] = clip(self.threshold[b] - SHIFT_RATE * push, EXTENT)
+            self.threshold[b] = clip(self.threshold[b] - THRESHOLD_RATE * push, EXTENT)
             self.sharpness[b] = minimum(maximum(self.sharpness[b] * (1.0 + change), 1.0), 50.0)
 
     @inline
@@ -144,4 +140,8 @@ class Gates(State):
         for b in range(RIDGE_BLOCKS):
             self.tilt[j, b] = flush(self.tilt[j, b])
             result += self.power[b] * self.tilt[j, b] * self.tilt[j, b]
-        return total(result)
+        return total(result) + TINY
+
+    @inline
+    def n_slope_blocks(self) -> int:
+        return RIDGE_BLOCKS + len(self.pivot)

@@ -17,7 +17,8 @@ REFINEMENT = 0.03  # of the precision, on each return to a unit whose error is t
 WIDENING = 0.95  # of the precision, when a sample lies outside and there is no room for a unit
 CROWDED = 0.05  # a unit is redundant if another stands at less than this d
 SPARE = 0.3  # or, to make room, at this share of the new sample's squared distance
-INHERIT = 0.75
+INHERIT = 0.75  # a new unit within this share of RADIUS^2 of its parent stands on known ground
+BROADEST = 0.01  # the least precision
 
 
 @routine
@@ -89,14 +90,14 @@ def settle(
         return add_unit(fine, x, unit, distance, time)
     if thin_out(fine, memory, scale, distance / precision[unit]):
         return add_unit(fine, x, unit, distance, time)
-    precision[unit] = max(WIDENING * precision[unit], 0.01)
+    precision[unit] = max(WIDENING * precision[unit], BROADEST)
     return unit
 
 
 @inline
-def visit(fine: Fine, unit: int, time: int, surprise: float, changed: int) -> bool:
-    """Count a sample, and narrow a unit that is entered anew. Returns whether it was."""
-    entered = time - fine.last_visit[unit] > 3
+def visit(fine: Fine, unit: int, time: int, surprise: float, changed: int) -> None:
+    """Count a sample. A unit narrows each time that it is entered, while there are spare ones."""
+    entered = not fine.is_occupied(unit, time)
     if fine.last_visit[unit] < changed:
         fine.visits[unit] = 0.0
     fine.visits[unit] += 1.0
@@ -105,4 +106,3 @@ def visit(fine: Fine, unit: int, time: int, surprise: float, changed: int) -> bo
     if entered and fine.count < len(fine.visits):
         narrower = flat(fine.precision)[unit] * (1.0 + REFINEMENT * min(fine.roughness[unit], 4.0))
         flat(fine.precision)[unit] = min(narrower, FINEST)
-    return entered

@@ -3,9 +3,9 @@
 import numpy as np
 
 from streamllm.compiled.adaptive.scale import Scale
-from streamllm.compiled.protocol import Floats
-from streamllm.compiled.runtime import routine
-from streamllm.compiled.runtime.views import flat
+from streamllm.compiled.protocol import Blocks, Floats
+from streamllm.compiled.runtime import inline, routine
+from streamllm.compiled.runtime.lanes import any_lane, maximum, where
 
 WILD = 5.0  # a value is wild if it lies so many times the range seen outside that range
 PATIENCE = 10  # the tenth wild value in a row is learned
@@ -13,20 +13,19 @@ OPENING = 16  # rows that are learned unchecked, as there is no range yet, and j
 ABSURD = 100.0  # as WILD, for the range of so few rows
 
 
-@routine
-def holds_back(scale: Scale, values: Floats, strikes: np.ndarray) -> bool:
-    """Whether a value is wild and has not persisted yet. `strikes` counts for each signal.
+@inline
+def holds_back(scale: Scale, values: Blocks) -> bool:
+    """Whether some value is wild and has not persisted yet.
 
     A signal that has never varied keeps its strikes, so that rare pulses are learned in the end.
     """
     hold = False
-    for j in range(len(values)):
-        low, high = flat(scale.low)[j], flat(scale.high)[j]
-        if max(low - values[j], values[j] - high) > WILD * (high - low):
-            strikes[j] += 1
-            hold |= strikes[j] < PATIENCE
-        elif high > low:
-            strikes[j] = 0
+    for b in range(len(values)):
+        low, high = scale.low[b], scale.high[b]
+        wild = maximum(low - values[b], values[b] - high) > WILD * (high - low)
+        strikes = where(wild, scale.strikes[b] + 1.0, where(high > low, 0.0, scale.strikes[b]))
+        scale.strikes[b] = strikes
+        hold |= any_lane(where(wild, strikes, PATIENCE) < PATIENCE)
     return hold
 
 

@@ -1,9 +1,10 @@
 """The derivative of each layer by x, through its gates and the scaling."""
 
+from streamllm.compiled.adaptive.arithmetic import pad
 from streamllm.compiled.adaptive.fine import FADE, FALL, N_ACTIVE, Fine, gates_from
 from streamllm.compiled.adaptive.gates import EXTENT, LINEAR, N_RIDGES, RIDGE_BLOCKS, Gates
 from streamllm.compiled.adaptive.kalman import Kalman
-from streamllm.compiled.adaptive.scale import Scale, pad
+from streamllm.compiled.adaptive.scale import Scale
 from streamllm.compiled.protocol import Floats
 from streamllm.compiled.runtime import routine, stack, stack_ints, stack_lanes
 from streamllm.compiled.runtime.lanes import broadcast, maximum, total
@@ -14,8 +15,8 @@ from streamllm.compiled.vectors import dot
 @routine
 def coarse_slopes(gates: Gates, kalman: Kalman, scale: Scale, x: Floats, out: Floats) -> None:
     """out = W d phi / d x"""
-    lanes, phi = stack_lanes(len(gates.pivot)), stack_lanes(len(kalman.covariance) + 1)
-    slopes = stack_lanes(RIDGE_BLOCKS + len(lanes))
+    lanes, phi = stack_lanes(len(gates.pivot)), stack_lanes(kalman.n_blocks() + 1)
+    slopes = stack_lanes(gates.n_slope_blocks())
     pad(x, lanes)
     gates.open(scale, flat(lanes), phi, slopes)
     for j in range(len(x)):

@@ -7,11 +7,12 @@ import math
 
 import numpy as np
 
-from streamllm.compiled.adaptive.gates import CONSTANT, N_RIDGES, flush
-from streamllm.compiled.adaptive.scale import TINY, Scale, blocks_for
+from streamllm.compiled.adaptive.arithmetic import TINY, blocks_for, flush
+from streamllm.compiled.adaptive.gates import CONSTANT, N_RIDGES
+from streamllm.compiled.adaptive.scale import Scale
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import State, inline, routine, stack_lanes
-from streamllm.compiled.runtime.blocks import lane_zeros
+from streamllm.compiled.runtime.blocks import lane_zeros, to_blocks
 from streamllm.compiled.runtime.lanes import WIDTH, broadcast, total
 from streamllm.compiled.runtime.views import flat, unpacked
 from streamllm.compiled.vectors import clear, dot
@@ -21,14 +22,19 @@ RIDGE_PRIOR = 12.0
 CONSTANT_PRIOR = 1.0
 LINEAR_PRIOR = 0.7
 SWITCH_PRIOR = 0.5
-SPARSITY = 1.0
 SMALL_WEIGHT = 0.03  # in spreads of the label: below it, the pull towards 0 is proportional
+
+
+@inline
+def start(row: int) -> int:
+    """Where a row of tiles begins. Tile b of it holds P[8 row + r, 8 b : 8 b + 8] at r."""
+    return row * (row + 1) >> 1
 
 
 class Kalman(State):
     weight: Blocks  # W: (outputs, feature blocks)
-    covariance: Blocks  # P: (feature blocks, features); [b, i] is used from i = 8 b on
-    prior: Floats  # the diagonal that P starts from, and never passes
+    covariance: Blocks  # P's lower half in tiles of 8 by 8: (tiles, 8)
+    prior: Blocks  # the diagonal that P starts from, and never passes
 
     def __init__(self, n_inputs: int, n_outputs: int) -> None:
         counts = [N_RIDGES, 1, n_inputs, n_inputs]
@@ -36,14 +42,18 @@ class Kalman(State):
         n_blocks = blocks_for(sum(counts))
         super().__init__(
             weight=lane_zeros(n_outputs, n_blocks),
-            covariance=lane_zeros(n_blocks, n_blocks * WIDTH),
-            prior=np.repeat(shares, counts),
+            covariance=lane_zeros(n_blocks * (n_blocks + 1) // 2, WIDTH),
+            prior=to_blocks(np.repeat(shares, counts)),
         )
+
+    @inline
+    def n_blocks(self) -> int:
+        return self.weight.shape[1]
 
     @routine
     def begin(self, y: Floats) -> None:
-        for b in range(len(self.covariance)):
-            clear(self.covariance[b])
+        for tile in range(len(self.covariance)):
+            clear(self.covariance[tile])
         for k in range(len(y)):
             clear(self.weight[k])
             flat(self.weight[k])[CONSTANT] = y[k]
@@ -52,46 +62,51 @@ class Kalman(State):
     @routine
     def loosen(self, share: float) -> None:
         """Process noise that cannot wind up: each variance goes `share` of the way to its prior."""
-        covariance = unpacked(self.covariance)
-        for i in range(len(self.prior)):
-            at = (i >> 3, i, i & 7)
-            covariance[at] += share * (self.prior[i] - covariance[at])
+        for row in range(self.n_blocks()):
+            tile, prior = unpacked(self.covariance)[start(row) + row], unpacked(self.prior)[row]
+            for r in range(WIDTH):
+                tile[r, r] += share * (prior[r] - tile[r, r])
 
     @routine
     def project(self, phi: Blocks, h: Blocks) -> float:
         """h = P phi. Returns phi^T P phi, the variance of the prediction."""
-        n_blocks, scalars = len(self.covariance), flat(phi)
-        for b in range(n_blocks):
-            panel, even, odd = self.covariance[b], broadcast(0.0), broadcast(0.0)
-            for i in range(WIDTH * b, WIDTH * n_blocks, 2):
-                even += panel[i] * scalars[i]
-                odd += panel[i + 1] * scalars[i + 1]
-            h[b] = even + odd
-        for i in range(WIDTH, WIDTH * n_blocks, 4):  # the half that is stored as its mirror image
-            s0 = s1 = s2 = s3 = broadcast(0.0)
-            for b in range(i >> 3):
-                panel = self.covariance[b]
-                s0 += panel[i] * phi[b]
-                s1 += panel[i + 1] * phi[b]
-                s2 += panel[i + 2] * phi[b]
-                s3 += panel[i + 3] * phi[b]
-            for r, part in enumerate((s0, s1, s2, s3)):
-                flat(h)[i + r] += total(part)
+        for row in range(len(h)):
+            tiles, p = self.covariance[start(row) :], unpacked(phi)[row]
+            h[row] = dot(tiles[row], p)
+            for r in range(0, WIDTH, 4):  # each tile also stands for its mirror image
+                s0 = s1 = s2 = s3 = broadcast(0.0)
+                for b in range(row):
+                    t0, t1, t2, t3 = tiles[b, r], tiles[b, r + 1], tiles[b, r + 2], tiles[b, r + 3]
+                    s0, s1 = s0 + t0 * phi[b], s1 + t1 * phi[b]
+                    s2, s3 = s2 + t2 * phi[b], s3 + t3 * phi[b]
+                    h[b] = h[b] + t0 * p[r] + t1 * p[r + 1] + t2 * p[r + 2] + t3 * p[r + 3]
+                mirrored = unpacked(h)[row]
+                mirrored[r] += total(s0)
+                mirrored[r + 1] += total(s1)
+                mirrored[r + 2] += total(s2)
+                mirrored[r + 3] += total(s3)
         return max(total(dot(h, phi)), 0.0)
 
     @routine
-    def correct(self, h: Blocks, error: Floats, variance: float) -> None:
-        """W += e h^T / s and P -= h h^T / s, where s is the error's variance."""
-        n_blocks, root = len(self.covariance), 1.0 / math.sqrt(variance)
-        for b in range(n_blocks):
+    def steer(self, h: Blocks, error: Blocks, variance: float) -> None:
+        """W += e h^T / s, where s is the error's variance. Leaves h / sqrt(s) for `tighten`."""
+        root = 1.0 / math.sqrt(variance)
+        for b in range(len(h)):
             h[b] *= root
-        for b in range(n_blocks):
-            panel, column = self.covariance[b], h[b]
-            for first in range(WIDTH * b, WIDTH * n_blocks, WIDTH):
+        for k in range(len(self.weight)):
+            step = root * flat(error)[k]
+            for b in range(len(h)):
+                self.weight[k, b] += step * h[b]
+
+    @routine
+    def tighten(self, g: Blocks, h: Blocks) -> None:
+        """P -= g g^T + h h^T: a step's two samples in one pass."""
+        for row in range(len(h) - 1, -1, -1):  # from the end, which `project` left in the cache
+            tiles, g_row, h_row = self.covariance[start(row) :], unpacked(g)[row], unpacked(h)[row]
+            for b in range(row + 1):
+                g_part, h_part = g[b], h[b]
                 for r in range(WIDTH):
-                    panel[first + r] -= column * flat(h)[first + r]
-            for k in range(len(error)):
-                self.weight[k, b] += column * (root * error[k])
+                    tiles[b, r] = tiles[b, r] - g_part * g_row[r] - h_part * h_row[r]
 
     @routine
     def shrink(self, i: int, labels: Scale, strength: float) -> None:
@@ -100,11 +115,14 @@ class Kalman(State):
         This is a lasso for each output by itself, which the shared P could not express: a joint's
         friction depends on its own speed, and not on the others'.
         """
-        column, home = stack_lanes(len(self.covariance)), i >> 3
+        column, home, lane = stack_lanes(self.n_blocks()), i >> 3, i & 7
+        tiles = self.covariance[start(home) :]
         for b in range(home + 1):
-            column[b] = self.covariance[b, i] = flush(self.covariance[b, i])
-        for j in range(WIDTH * (home + 1), WIDTH * len(column)):
-            flat(column)[j] = unpacked(self.covariance)[home, j, i & 7]
+            column[b] = tiles[b, lane] = flush(tiles[b, lane])
+        for row in range(home + 1, len(column)):
+            tile, part = unpacked(self.covariance)[start(row) + home], unpacked(column)[row]
+            for r in range(WIDTH):
+                part[r] = tile[r, lane]
         for k in range(len(self.weight)):
             w = flat(self.weight[k])[i]
             noise = abs(w) * flat(labels.inverse)[k] + SMALL_WEIGHT
@@ -113,6 +131,13 @@ class Kalman(State):
                 flat(self.weight[k])[i] = step = 0.0
             for b in range(len(column)):
                 self.weight[k, b] -= column[b] * step
+
+    @routine
+    def subtract(self, phi: Blocks, y: Floats, error: Blocks) -> None:
+        """error = y - W phi"""
+        error[len(error) - 1] = broadcast(0.0)
+        for k in range(len(y)):
+            flat(error)[k] = y[k] - self.output(k, phi)
 
     @inline
     def output(self, k: int, phi: Blocks) -> float:

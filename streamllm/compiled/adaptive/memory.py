@@ -6,7 +6,7 @@ overwrite each other.
 
 import numpy as np
 
-from streamllm.compiled.adaptive.scale import blocks_for
+from streamllm.compiled.adaptive.arithmetic import blocks_for
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import State, inline, routine
 from streamllm.compiled.runtime.lanes import WIDTH
@@ -16,14 +16,13 @@ N_SLOTS = 2048
 
 
 class Memory(State):
-    x: Floats  # (slots, inputs, filled up to whole Lanes)
+    x: Floats  # (slots, inputs filled up to whole Lanes)
     y: Floats  # (slots, outputs)
     time: np.ndarray  # when each sample came
     owner: np.ndarray  # the unit that was nearest to it
     share: np.ndarray  # (units,): how many slots each owns
     witness: np.ndarray  # (units,): a slot that the unit owned, and may still own
     n_stored: int
-    outdated: int  # samples from before this time describe a plant that has since changed
     seed: int
 
     def __init__(self, n_inputs: int, n_outputs: int, max_units: int) -> None:
@@ -35,13 +34,12 @@ class Memory(State):
             share=np.zeros(max_units, np.int64),
             witness=np.zeros(max_units, np.int64),
             n_stored=0,
-            outdated=0,
             seed=1,
         )
 
     @inline
     def begin(self) -> None:
-        self.n_stored = self.outdated = 0
+        self.n_stored = 0
         for unit in range(len(self.share)):
             self.share[unit] = 0
 
@@ -52,25 +50,28 @@ class Memory(State):
         return self.seed * self.n_stored >> 31
 
     @inline
-    def is_current(self, slot: int) -> bool:
-        return self.time[slot] >= self.outdated
-
-    @inline
-    def has_witness(self, unit: int) -> bool:
+    def has_witness(self, unit: int, changed: int) -> bool:
+        """Whether the unit's witness is still its own, and from after the last change."""
         slot = self.witness[unit]
-        return (slot < self.n_stored) & (self.owner[slot] == unit) & self.is_current(slot)
+        return (slot < self.n_stored) & (self.owner[slot] == unit) & (self.time[slot] >= changed)
 
     @routine
-    def offer(self, x: Blocks, y: Floats, unit: int, time: int) -> None:
-        """Take a free slot, or a random one if that is outdated, the unit's own or a richer's."""
-        slot = self.n_stored
+    def offer(self, x: Blocks, y: Floats, unit: int, last_visit: np.ndarray, changed: int) -> None:
+        """Store a sample that `unit` has just had, in a free slot or perhaps in a random one.
+
+        Ground that is still being visited can make up for a loss. Other ground gives up a slot
+        only while it has more than its share.
+        """
+        slot, time = self.n_stored, last_visit[unit]
         if slot == N_SLOTS:
             slot = self.draw()
             loser = self.owner[slot]
-            if self.is_current(slot) and loser != unit and self.share[loser] < self.share[unit] + 2:
+            superseded = self.time[slot] < changed <= last_visit[loser]
+            margin = 0 if time - last_visit[loser] < N_SLOTS else 2
+            if not superseded and self.share[loser] < self.share[unit] + margin:
                 return
             self.share[loser] -= 1
-        if not self.has_witness(unit):
+        if not self.has_witness(unit, changed):
             self.witness[unit] = slot
         self.n_stored = max(self.n_stored, slot + 1)
         self.share[unit] += 1
@@ -82,9 +83,9 @@ class Memory(State):
 
     @routine
     def hand_over(self, giver: int, heir: int) -> None:
-        owner = self.owner
+        owner, old, new = self.owner, np.int32(giver), np.int32(heir)
         for slot in range(len(owner)):
-            owner[slot] = heir if owner[slot] == giver else owner[slot]
+            owner[slot] = new if owner[slot] == old else owner[slot]
         if not self.share[heir]:
             self.witness[heir] = self.witness[giver]
         self.share[heir] += self.share[giver]

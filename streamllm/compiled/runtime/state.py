@@ -1,6 +1,7 @@
 """`State`: a model's memory, shared by Python and the routines."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, Self
 
 import numba
@@ -123,13 +124,19 @@ def require_like(name: str, value: Any, dtype: DTypeLike, shape: tuple[int, ...]
         raise ValueError(f"{name} is not finite")
 
 
+@cache
+def array_type(dtype: np.dtype | None, ndim: int) -> Any:
+    """Of Lanes where `dtype` is None. Numba takes 20 us to make one."""
+    return types.Array(LANES if dtype is None else numba.from_dtype(dtype), ndim, "C")
+
+
 def type_of(value: Any) -> Any:
     if isinstance(value, State):
         return value._numba_type_
     if isinstance(value, LaneArray):
-        return types.Array(LANES, value.ndim - 1, "C")
+        return array_type(None, value.ndim - 1)
     if isinstance(value, np.ndarray):
-        return types.Array(numba.from_dtype(value.dtype), value.ndim, "C")
+        return array_type(value.dtype, value.ndim)
     return types.int64 if isinstance(value, int | np.integer | np.bool_) else types.float64
 
 

@@ -1,0 +1,148 @@
+"""How the coarse layer learns: from each new sample, and from one stored sample with it.
+
+Rehearsal is what lets the gates, the scale and the weights keep moving without loss: whatever a
+move breaks elsewhere, the stored samples soon repair.
+"""
+
+from typing import TYPE_CHECKING
+
+from streamllm.compiled.adaptive.arithmetic import surprise, track
+from streamllm.compiled.adaptive.gates import CONSTANT, LINEAR
+from streamllm.compiled.adaptive.guard import OPENING
+from streamllm.compiled.protocol import Blocks, Floats
+from streamllm.compiled.runtime import inline, routine, stack_lanes
+from streamllm.compiled.runtime.lanes import broadcast, minimum, sqrt, total
+from streamllm.compiled.runtime.views import flat
+from streamllm.compiled.vectors import dot
+
+if TYPE_CHECKING:
+    from streamllm.compiled.adaptive.state import AdaptiveState
+
+NOISE = 1.0  # the filter's noise, for each unit of the misfit's root in spreads
+ROBUST = 0.03  # and its rise with a sample's squared error, in usual ones
+DRIFT = 4e-4  # process noise a step, as a share of the prior, on new ground
+CALM_DRIFT = 0.03  # the share of that which is left on known ground
+CALM_PACE = 0.1  # and the same for the gates' steps
+RESCALING_DRIFT = 0.1  # for each share of the inputs' spread that is new
+CHANGE_DRIFT = 0.01  # once, after a change
+SPARSITY = 5.0  # the lasso's strength, for each unit of noise
+MISFIT_RATE = 1e-3
+STALE = 0.3  # the weight of a sample from before a change
+HORIZON = 300.0  # samples that are worth rehearsing at an adaptivity of 1
+SETTLED = 200  # samples after the start or a change in which none is looked for
+WITNESS_AGE = 100  # a younger sample is part of the same visit
+
+
+@inline
+def filter_noise(model: "AdaptiveState") -> float:
+    """The worse the layer can fit, the less it trusts each sample."""
+    share = broadcast(0.0)
+    for b in range(len(model.misfit)):
+        share += minimum(sqrt(model.misfit[b]) * model.labels.inverse[b], 1.0)
+    return NOISE * (total(share) / model.n_outputs + 0.01)
+
+
+@inline
+def robustness(error: Blocks, mean_square: Blocks, n_outputs: int) -> float:
+    return 1.0 + ROBUST * surprise(error, mean_square, 1e6) / n_outputs
+
+
+@inline
+def recall(model: "AdaptiveState", slot: int, phi: Blocks, slopes: Blocks, error: Blocks) -> None:
+    """The features of a stored sample, and the layer's error on it."""
+    model.gates.open(model.inputs, model.memory.x[slot], phi, slopes)
+    model.kalman.subtract(phi, model.memory.y[slot], error)
+
+
+@inline
+def turn_gates(
+    model: "AdaptiveState", slot: int, phi: Blocks, slopes: Blocks, error: Blocks, trust: float
+) -> None:
+    """Down the gradient of sum_k e_k^2 / (rms(e_k) spread_k), which is fair to every output."""
+    urge, pull = stack_lanes(len(error)), stack_lanes(len(phi))
+    for b in range(len(error)):
+        urge[b] = error[b] / sqrt(model.misfit[b]) * model.labels.inverse[b]
+    pull[len(pull) - 1] = broadcast(0.0)
+    for b in range(model.kalman.n_blocks()):
+        part = broadcast(0.0)
+        for k in range(model.n_outputs):
+            part += flat(urge)[k] * model.kalman.weight[k, b]
+        pull[b] = part
+    pace = trust * (CALM_PACE + (1.0 - CALM_PACE) * model.freshness)
+    model.gates.turn(model.inputs, model.memory.x[slot], phi, slopes, pull, pace)
+
+
+@routine
+def rehearse(model: "AdaptiveState", g: Blocks, noise: float) -> None:
+    """Learn a random stored sample, after the new one whose step P does not show yet, g g^T."""
+    kalman, slot = model.kalman, model.memory.draw()
+    phi, h, error = stack_lanes(len(g) + 1), stack_lanes(len(g)), stack_lanes(len(model.misfit))
+    slopes, then = stack_lanes(model.gates.n_slope_blocks()), model.memory.time[slot]
+    recall(model, slot, phi, slopes, error)
+    age = (model.time - then) * max(2.0 * model.adaptivity - 1.0, 0.0) ** 4 / HORIZON
+    trust = 1.0 / (1.0 + age * age * age)
+    if then < model.eras.changed():
+        model.eras.amend(then, model.time, kalman.prior, phi, error)
+        trust *= STALE
+    track(model.misfit, error, trust * max(1.0 / model.time, MISFIT_RATE), 1.0)
+    if model.time > OPENING and not model.jump.age:  # a trial needs the gates to stand still
+        turn_gates(model, slot, phi, slopes, error, trust)
+    overlap = total(dot(g, phi))
+    variance = max(kalman.project(phi, h) - overlap * overlap, 0.0)
+    for b in range(len(h)):
+        h[b] -= overlap * g[b]
+    noise *= robustness(error, model.misfit, model.n_outputs) / trust
+    kalman.steer(h, error, variance + noise)
+    kalman.tighten(g, h)
+
+
+@inline
+def has_changed(
+    model: "AdaptiveState", unit: int, phi: Blocks, y: Floats, error: Blocks, variance: float
+) -> bool:
+    memory, slot, changed = model.memory, model.memory.witness[unit], model.eras.changed()
+    if model.time - changed < SETTLED or model.adaptivity == 0.0:
+        return False
+    if model.jump.has_passed(model.kalman, phi, y, error, model.scatter, variance):
+        return model.jump.is_material(model.misfit, model.labels)
+    if model.time & 3 or not memory.has_witness(unit, changed):
+        return False
+    if model.time - memory.time[slot] < WITNESS_AGE or model.conflict.has_heard(slot):
+        return False
+    old_phi, old_error = stack_lanes(len(phi)), stack_lanes(len(error))
+    recall(model, slot, old_phi, stack_lanes(model.gates.n_slope_blocks()), old_error)
+    return model.conflict.hear(slot, old_error, error, model.labels, len(y))
+
+
+@routine
+def learn(
+    model: "AdaptiveState", unit: int, phi: Blocks, y: Floats, error: Blocks, gain: float
+) -> float:
+    """Remove at most `gain` of `error`, and leave the rest in it.
+
+    Returns the error's variance as a multiple of the noise's.
+    """
+    kalman, h, noise = model.kalman, stack_lanes(model.kalman.n_blocks()), filter_noise(model)
+    variance = kalman.project(phi, h)
+    changed = has_changed(model, unit, phi, y, error, variance)
+    expected = max(variance + noise * robustness(error, model.scatter, len(y)), variance / gain)
+    kalman.steer(h, error, expected)
+    track(model.scatter, error, model.error_rate(), 1.0)
+    for b in range(len(error)):
+        error[b] *= 1.0 - variance / expected
+    rehearse(model, h, noise)
+    feature = model.time % (LINEAR + 2 * model.n_inputs)
+    kalman.shrink(feature, model.labels, 0.0 if feature == CONSTANT else SPARSITY * noise)
+    if changed:
+        model.eras.close(model.time)
+        model.freshness, model.conflict.evidence, model.jump.age = 1.0, 0.0, 0
+        kalman.loosen(CHANGE_DRIFT)
+    return 1.0 + variance / noise
+
+
+@inline
+def drift(model: "AdaptiveState", stretch: float) -> None:
+    """Let the weights move, the more on new ground and as the inputs' scale stretches."""
+    calm = CALM_DRIFT + (1.0 - CALM_DRIFT) * model.freshness
+    eagerness = 0.01 + (2.0 * model.adaptivity) ** 3
+    model.kalman.loosen(DRIFT * calm * eagerness + RESCALING_DRIFT * stretch)
