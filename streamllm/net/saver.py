@@ -11,6 +11,7 @@ from streamllm.net.predictor import Predictor
 from streamllm.net.store import Store
 
 MARGIN = 0.05  # seconds by which the loop may be late to start a snapshot
+HEAD_START = 50e-6  # seconds for ZeroMQ's thread, which may share our core, to send the last reply
 
 
 class Saver:
@@ -22,6 +23,7 @@ class Saver:
         self._writing: Future[None] = self._writer.submit(lambda: None)
         self._original: Learner | None = None
         self._twin: Learner | None = None
+        self._copied: tuple[Learner, tuple[int, int], float] | None = None  # `_write`'s arguments
         self._complaints = Complaints(period=60.0)
         self._saved = predictor.revision
         self._begun, self._due = False, 0.0
@@ -34,16 +36,17 @@ class Saver:
         return not self._writing.done()
 
     def tend(self, now: float) -> None:
-        if now >= self._due and not self.busy:
-            self.save()
+        """Call just after a reply. Copying and packing each get a gap between two samples."""
+        if self._copied:
+            self._submit()
+        elif now >= self._due and not self.busy:
+            time.sleep(HEAD_START)
+            self._copy()
 
     def save(self) -> "Future[None]":
         """Start writing the model as it is now. The last write must be done."""
-        model, revision = self._predictor.model, self._predictor.revision
-        started = time.monotonic()
-        self._due = started + self._interval / 2
-        if isinstance(model, Learner):
-            self._writing = self._writer.submit(self._write, self._copy(model), revision, started)
+        self._copy()
+        self._submit()
         return self._writing
 
     def close(self) -> None:
@@ -52,14 +55,23 @@ class Saver:
         self.save().result()
         self._writer.shutdown()
 
-    def _copy(self, model: Learner) -> Learner:
+    def _copy(self) -> None:
+        model, started = self._predictor.model, time.monotonic()
+        self._due = started + self._interval / 2
+        if not isinstance(model, Learner):
+            return
         if self._twin is None or model is not self._original:
             self._original, self._twin = model, deepcopy(model)
         self._twin.state.assign(model.state)
         self._twin.bind_names(model.input_names, model.output_names)
-        return self._twin
+        self._copied = self._twin, self._predictor.revision, started
+
+    def _submit(self) -> None:
+        if self._copied:
+            self._writing, self._copied = self._writer.submit(self._write, *self._copied), None
 
     def _write(self, twin: Learner, revision: tuple[int, int], started: float) -> None:
+        time.sleep(HEAD_START)
         try:
             if not self._begun:
                 self._store.begin(twin)
