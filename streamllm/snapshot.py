@@ -63,30 +63,32 @@ def pieces(model: Model) -> list[Piece]:
         raise SnapshotError(f"a {type(model).__name__} cannot be saved: it is not a model")
     packer = msgpack.Packer(autoreset=False)
     parts: list[Piece] = []
-
-    def pack(value: Any) -> None:
-        if isinstance(value, dict):
-            packer.pack_map_header(len(value))
-            for item in chain.from_iterable(value.items()):
-                pack(item)
-        elif isinstance(value, list | tuple):
-            packer.pack_array_header(len(value))
-            for item in value:
-                pack(item)
-        elif isinstance(value, memoryview) and len(value) >= LARGE:
-            parts.extend((packer.bytes() + BIN32 + len(value).to_bytes(4), value))
-            packer.reset()
-        elif isinstance(value, PLAIN):
-            packer.pack(value)
-        else:
-            pack(encode(value))
-
-    pack({"format": FORMAT, "version": VERSION, **encode(model), "checksum": bytes(CHECKSUM_SIZE)})
+    fields = {"format": FORMAT, "version": VERSION, **encode(model)}
+    pack(fields | {"checksum": bytes(CHECKSUM_SIZE)}, packer, parts)
     last = packer.bytes()[: -len(msgpack.packb(bytes(CHECKSUM_SIZE)))]
     checksum = 0
     for part in (*parts, last):
         checksum = zlib.crc32(part, checksum)
     return [*parts, last + msgpack.packb(checksum.to_bytes(CHECKSUM_SIZE))]
+
+
+def pack(value: Any, packer: msgpack.Packer, parts: list[Piece]) -> None:
+    """Pack into `packer`, which is emptied into `parts` in front of each large array."""
+    if isinstance(value, dict):
+        packer.pack_map_header(len(value))
+        for item in chain.from_iterable(value.items()):
+            pack(item, packer, parts)
+    elif isinstance(value, list | tuple):
+        packer.pack_array_header(len(value))
+        for item in value:
+            pack(item, packer, parts)
+    elif isinstance(value, memoryview) and len(value) >= LARGE:
+        parts.extend((packer.bytes() + BIN32 + len(value).to_bytes(4), value))
+        packer.reset()
+    elif isinstance(value, PLAIN):
+        packer.pack(value)
+    else:
+        pack(encode(value), packer, parts)
 
 
 def encode(value: Any) -> Any:
