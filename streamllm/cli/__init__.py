@@ -28,7 +28,6 @@ COMMANDS = [
 # The extra that installs each optional package.
 EXTRAS = {
     "matplotlib": "plot",
-    "pyarrow": "arrow",
     "scipy": "matlab",
     "h5py": "matlab",
     "rosbags": "ros",

@@ -22,7 +22,7 @@ def contents_lines(entries: list[Report]) -> list[str]:
 
 def notes(report: Report) -> list[str]:
     """What a reader must know before trusting the figures."""
-    lines = []
+    lines = [report["remark"]] if report["remark"] else []
     if report["skipped"]:
         lines.append(f"{report['skipped']:,} skipped; the first is {report['first_skipped']}")
     if report["held"]:

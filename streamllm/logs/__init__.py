@@ -14,7 +14,7 @@ __all__ = ["LogError", "MessageLog", "Table", "open_log", "samples_of"]
 
 # How each kind of file begins, and its reader. Anything else is taken for text.
 READERS = {
-    b"PAR1": "arrow.ParquetTable",
+    b"PAR1": "parquet.ParquetTable",
     b"PK\x03\x04": "arrays.read_numpy",
     b"\x93NUMPY": "arrays.read_numpy",
     b"MATLAB 5.0 MAT-file": "arrays.read_matlab",

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streamllm.logs.base import BLOCK_CELLS, Block, LogError, Table, Wanted
+from streamllm.logs.base import BLOCK_CELLS, FORMATS, Block, LogError, Table, Wanted
 from streamllm.signals.fields import MAX_ARRAY
 
 WIDEST = 64  # an array with more columns than this, and fewer rows, has time along its columns
@@ -20,7 +20,7 @@ class ArrayTable(Table):
         super().__init__(path)
         columns = dict(column for name, value in arrays for column in _columns(name, value))
         if not columns:
-            raise LogError(f"{path} holds no arrays of numbers")
+            raise LogError(f"{path} holds no arrays of numbers. {FORMATS}")
         self.names, self._columns = list(columns), list(columns.values())
 
     def signals(self) -> list[int]:

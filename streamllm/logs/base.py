@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from streamllm.errors import StreamllmError
 
 BLOCK_CELLS = 2**18
+FORMATS = "A log is text in UTF-8, npz, MATLAB, Parquet, a ROS bag, MCAP or a recording"
 
 # What a column is read as. A time may also be a date, and a switch a boolean.
 Kind = Literal["number", "time", "switch"]
@@ -30,8 +31,21 @@ class Block(NamedTuple):
     filled: NDArray[np.bool_]  # (columns, rows)
     faults: dict[int, str]  # by row, why it has a NaN that the file did not spell
 
+    @classmethod
+    def from_arrow(cls, columns: Sequence[Any], first: int) -> "Block":
+        """Of float64 columns, whose nulls are the empty cells."""
+        cells = np.empty((len(columns), len(columns[0])))
+        filled = np.ones(cells.shape, bool)
+        for i, column in enumerate(columns):
+            cells[i] = column.to_numpy(zero_copy_only=False)
+            if column.null_count:
+                filled[i] = column.is_valid().to_numpy(zero_copy_only=False)
+        return cls(np.arange(first, first + cells.shape[1]), cells, filled, {})
+
 
 class Log:
+    remark: str | None = None  # a doubt about how it was read, for the user
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.progress = 0.0  # the share that has been read

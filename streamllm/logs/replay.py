@@ -153,6 +153,7 @@ def replay_log(
         "log": str(path),
         "rows": queue.taken,
         **asdict(samples.tally),
+        "remark": samples.log.remark,
         "inputs": samples.input_names,
         "outputs": samples.output_names,
         "delay": settings.delay,

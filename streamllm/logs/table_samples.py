@@ -30,7 +30,8 @@ def find_columns(table: Table, text: str, option: str) -> list[int]:
                 return select(text.lower(), [name.lower() for name in table.names])
             raise error
     except SettingError as error:
-        raise SettingError(f"--{option}: in {table.path}, {error}") from None
+        remark = f" ({table.remark})" if table.remark else ""
+        raise SettingError(f"--{option}: in {table.path}, {error}{remark}") from None
 
 
 class Clock(NamedTuple):

@@ -1,35 +1,21 @@
-"""CSV, TSV and space-aligned text.
-
-Arrow, or NumPy where it is not installed, reads the stretches in which every line is a clean row.
-Python reads the others line by line, to the same numbers, and says what is wrong with each.
-"""
+"""CSV, TSV and space-aligned text, a stretch of lines at a time."""
 
 import math
 import re
 import reprlib
-from collections.abc import Generator, Iterator
-from contextlib import suppress
-from datetime import UTC, datetime
-from importlib.util import find_spec
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
-from typing import TextIO
 
-import numpy as np
-
-from streamllm.logs.base import Block, Kind, LogError, Table, Wanted
-from streamllm.logs.text_layout import BOOLEANS, COMMENT, find_layout, split
+from streamllm.logs.base import FORMATS, Block, LogError, Table, Wanted
+from streamllm.logs.text_layout import find_layout, is_number, split
+from streamllm.logs.text_rows import RowReader
 
 MAX_LINE = 2**20
-HEAD_LINES, HEAD_CELLS = 1000, 10_000  # the layout is taken from about this much
 STRETCH = 2**21  # characters
 PIECES = 32  # into which a stretch with a fault is cut, so that most of it is still read fast
-HAS_ARROW = find_spec("pyarrow") is not None
-ANY_COMMENT = re.compile(rf"\n{COMMENT.pattern}")
-# Thousands marks are dropped only beside a decimal mark: 1,234 alone could be either.
-GROUPED = {
-    ".": re.compile(r"-?\d{1,3}([,'\s]\d{3})+\.\d+"),
-    ",": re.compile(r"-?\d{1,3}([.'\s]\d{3})+,\d+"),
-}
+WRAP = 50  # lines that a row with line breaks in its quoted cells may have
+QUOTED = re.compile(r'(?<![^,;\t|])"((?:[^"]|"")*+)"(?![^,;\t|])')
 
 
 class TextTable(Table):
@@ -37,128 +23,88 @@ class TextTable(Table):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        head: list[str] = []
-        with self._open() as file:
-            cells = 0
-            while len(head) < HEAD_LINES and (cells < HEAD_CELLS or len(head) < 50):
-                head.append(line := self._line(file).removesuffix("\n"))
-                cells += len(re.findall(r"\d[\d.]*", line))
-        if (layout := find_layout(head)) is None:
-            if not any(head):
-                raise LogError(f"{path} is empty")
+        if not (text := next(self._stretches(), "")).strip():
+            raise LogError(f"{path} is empty")
+        self._check_length(max(lines := text.split("\n"), key=len))
+        if (layout := find_layout(lines)) is None:
+            raise LogError(f"{path} has no rows of numbers near its start. {FORMATS}")
+        if layout.remark and layout.delimiter == "," and "." not in "".join(lines[layout.body :]):
             raise LogError(
-                f"{path} has no rows of numbers near its start. A log is text in UTF-8, "
-                "npz, MATLAB, Parquet, a ROS bag, MCAP or a recording"
+                f"{path}: {layout.remark}. If its commas are also decimal marks, export it again "
+                "with semicolons; else put # before that line"
             )
         self.layout, self.names, self.texts = layout, layout.names, layout.texts
+        self.remark = layout.remark
 
-    def _open(self) -> TextIO:
-        return self.path.open(encoding="utf-8-sig", errors="replace")
+    def blocks(self, wanted: Wanted) -> Iterator[Block]:
+        reader = RowReader(self.layout, wanted)
+        above, first, whole = self.layout.body, self.layout.body + 1, ""
+        for text in self._stretches():
+            text, above = text.split("\n", above)[-1], 0
+            if end := text.rfind("\n") + 1:
+                whole = text[:end]
+                block = reader.at_once(whole, first)
+                yield from [block] if block else _in_pieces(reader, whole, first)
+                first += len(block.rows) if block else whole.count("\n")
+            if last := text[end:]:
+                block = reader.by_line([last], first)
+                if len(self.names) - 1 in dict(wanted) and self._is_cut_off(last, whole):
+                    block.cells[:] = math.nan
+                    fault = f"it is cut off in its last number: {reprlib.repr(last)}"
+                    block.faults.setdefault(first, fault)
+                yield block
 
-    def _line(self, file: TextIO) -> str:
-        if len(line := file.readline(MAX_LINE)) == MAX_LINE:
+    def _stretches(self) -> Iterator[str]:
+        """Each ends where a row does."""
+        size = self.path.stat().st_size
+        with self.path.open(encoding="utf-8-sig", errors="replace") as file:
+            while text := file.read(STRETCH) + self._check_length(file.readline(MAX_LINE)):
+                if '"' in text:
+                    quotes, rest = text.count('"'), []
+                    while quotes % 2 and len(rest) < WRAP:
+                        rest.append(self._check_length(file.readline(MAX_LINE)))
+                        quotes += rest[-1].count('"')
+                    text = _unwrapped("".join([text, *rest]))
+                self.progress = file.buffer.tell() / size
+                yield text
+
+    def _check_length(self, line: str) -> str:
+        if len(line) >= MAX_LINE:
             raise LogError(f"{self.path} has a line of over {MAX_LINE:,} characters: is it a log?")
         return line
 
-    def blocks(self, wanted: Wanted) -> Iterator[Block]:
-        size, first, before = self.path.stat().st_size, self.layout.body + 1, ""
-        with self._open() as file:
-            for _ in range(self.layout.body):
-                self._line(file)
-            while text := file.read(STRETCH) + self._line(file):
-                self.progress = file.buffer.tell() / size
-                end = text.rfind("\n") + 1
-                if end:
-                    before = text[:end]
-                    first += yield from self._stretch(before, first, wanted)
-                if last := text[end:]:
-                    yield self._last_line(last, before, first, wanted)
-
-    def _stretch(self, text: str, first: int, wanted: Wanted) -> Generator[Block, None, int]:
-        """The blocks of whole lines, numbered from `first`. Returns the number of lines."""
-        if block := self._at_once(text, first, wanted):
-            yield block
-            return len(block.rows)
-        lines = text.split("\n")[:-1]
-        step = len(lines) // PIECES + 100
-        for start in range(0, len(lines), step):
-            piece, at = lines[start : start + step], first + start
-            block = self._at_once("\n".join([*piece, ""]), at, wanted)
-            yield block or self._by_line(piece, at, wanted)
-        return len(lines)
-
-    def _at_once(self, text: str, first: int, wanted: Wanted) -> Block | None:
-        """None unless every line is a clean row."""
-        if any(mark in text for mark in "#%/") and ANY_COMMENT.search(f"\n{text}"):
-            return None
-        places = [i for i, _ in wanted]
-        if HAS_ARROW:
-            from streamllm.logs.arrow import read_clean_text
-
-            return read_clean_text(text.encode(), self.layout, first, places)
-        if self.layout.decimal != "." or text.isspace():
-            return None
-        lines, delimiter = text.split("\n")[:-1], self.layout.delimiter.strip(" ") or None
-        with suppress(ValueError):
-            table = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
-            if table.shape == (len(lines), len(self.names)):
-                cells = np.ascontiguousarray(table.T[places])
-                return Block(first + np.arange(len(lines)), cells, np.ones(cells.shape, bool), {})
-        return None
-
-    def _by_line(self, lines: list[str], first: int, wanted: Wanted) -> Block:
-        rows, values, faults, empty = [], [], {}, []
-        width, plain = len(self.names), self.layout.decimal == "."
-        for row, line in enumerate(lines, first):
-            cells = split(line, self.layout.delimiter)
-            if COMMENT.match(line) or not any(map(str.strip, cells)):
-                continue
-            rows.append(row)
-            if len(cells) < width or any(map(str.strip, cells[width:])):
-                faults[row] = f"it has {len(cells)} values, not {width}: {reprlib.repr(line)}"
-                values.append([math.nan] * len(wanted))
-                continue
-            if plain and "_" not in line:
-                with suppress(ValueError):
-                    values.append([float(cells[i]) for i, _ in wanted])
-                    continue
-            values.append([math.nan] * len(wanted))
-            for place, (i, kind) in enumerate(wanted):
-                if not (cell := cells[i].strip()):
-                    empty.append((place, len(rows) - 1))
-                    continue
-                try:
-                    values[-1][place] = self._value(cell, kind)
-                except ValueError:
-                    faults.setdefault(row, f"{self.names[i]} is {reprlib.repr(cell)}, not a number")
-        table = np.array(values, np.float64).reshape(-1, len(wanted)).T.copy()
-        filled = np.ones(table.shape, bool)
-        filled[*np.array(empty, int).reshape(-1, 2).T] = False
-        return Block(np.array(rows, np.int64), table, filled, faults)
-
-    def _value(self, cell: str, kind: Kind) -> float:
-        if kind == "switch" and cell.lower() in BOOLEANS:
-            return BOOLEANS[cell.lower()]
-        if kind == "time" and ":" in cell:
-            date = datetime.fromisoformat(cell)
-            return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
-        if GROUPED[self.layout.decimal].fullmatch(cell):
-            cell = re.sub(rf"[^-\d{self.layout.decimal}]", "", cell)
-        if "_" in cell or (self.layout.decimal == "," and "." in cell):
-            raise ValueError(cell)
-        return float(cell.replace(self.layout.decimal, ".").replace("\u2212", "-"))
-
-    def _last_line(self, line: str, before: str, row: int, wanted: Wanted) -> Block:
-        """A line without an end was cut off if its last number is clearly short of digits."""
-        block = self._by_line([line], row, wanted)
+    def _is_cut_off(self, line: str, before: str) -> bool:
+        """Whether a last line's last number is clearly shorter than those in the lines before."""
         fraction = re.compile(rf"{re.escape(self.layout.decimal)}(\d*(e[-+]?\d*)?)\s*$", re.I)
-        *usual, last = (
-            len(found[1]) if (found := fraction.search(cells[-1])) else 0
-            for text in [*before.rsplit("\n", 50)[1:], line]
-            if (cells := split(text, self.layout.delimiter) or [""]) != [""] or text is line
-        )
-        used = any(i == len(self.names) - 1 for i, _ in wanted)
-        if used and len(usual) >= 10 and last < min(usual) - 2 * (max(usual) > min(usual)):
-            block.cells[:] = math.nan
-            block.faults.setdefault(row, f"it is cut off in its last number: {reprlib.repr(line)}")
-        return block
+
+        def digits(text: str) -> int:
+            found = fraction.search("".join(split(text, self.layout.delimiter)[-1:]))
+            return len(found[1]) if found else 0
+
+        usual = [digits(text) for text in before.rsplit("\n", 50)[1:] if text.strip()]
+        return len(usual) >= 10 and digits(line) < min(usual) - 2 * (max(usual) > min(usual))
+
+
+def _in_pieces(reader: RowReader, text: str, first: int) -> Iterator[Block]:
+    lines = text.split("\n")[:-1]
+    step = len(lines) // PIECES + 100
+    for start in range(0, len(lines), step):
+        piece, at = lines[start : start + step], first + start
+        yield reader.at_once("\n".join([*piece, ""]), at) or reader.by_line(piece, at)
+
+
+def _unwrapped(text: str) -> str:
+    """Rows with line breaks in quoted cells, each on its first line. Their others become blank.
+
+    Two stray quotes look the same, but have numbers between them, and must not hide those rows.
+    """
+    lines = text.split("\n")
+    unpaired = [n for n, line in enumerate(lines) if line.count('"') % 2]
+    for start, end in pairwise(unpaired):
+        if lines[start] and end - start <= WRAP:
+            row = "\n".join(lines[start : end + 1])
+            inside = "\n".join(cell for cell in QUOTED.findall(row) if "\n" in cell)
+            numbers = sum(is_number(part.strip()) for part in re.split(r"[,;\t|\n]", inside))
+            if numbers < 2 and "\n" not in QUOTED.sub("", row):
+                lines[start : end + 1] = [row.replace("\n", " "), *[""] * (end - start)]
+    return "\n".join(lines)

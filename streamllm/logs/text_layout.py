@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+HEAD_ROWS, HEAD_CELLS, HEAD_LINES = 1000, 10_000, 20_000  # the most that a layout is taken from
 DELIMITERS = "\t,;| "
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
@@ -13,6 +14,7 @@ BOOLEANS = {"true": 1.0, "false": 0.0}
 COMMENT = re.compile(r"[ \t]*(#(?!N/A|[A-Z/0]+[!?]|##+[,;\t]\S)|%|//)")
 MARKER = re.compile(r"\s*(#+|%+\s|//)")
 NUMBER = re.compile(r"[-+\u2212]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I)
+FRACTION = re.compile(r"\d[.,]\d")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 UNIT = re.compile(r"[\[(].*[\])]|-|%|([mµunk]?(s|sec|m|g|N|N.?m|A|V|W|Hz)|rad|deg|°C?)(/s.{0,2})?")
 
@@ -21,8 +23,10 @@ class Layout(NamedTuple):
     delimiter: str  # a space stands for any run of white space
     decimal: str
     names: list[str]
-    texts: set[int]
+    words: set[int]  # the columns that mostly hold no numbers
+    texts: set[int]  # those of them that hold no booleans either
     body: int  # the number of lines above the first row
+    remark: str | None  # on a line that looks like a header, but does not fit
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -42,15 +46,18 @@ def is_number(cell: str) -> bool:
 
 def find_layout(lines: list[str]) -> Layout | None:
     """None if the lines hold no rows of numbers."""
-    readings = {delimiter: _rows(lines, delimiter) for delimiter in DELIMITERS}
+    head = _head(lines)
+    readings = {delimiter: _rows(head, delimiter) for delimiter in DELIMITERS}
     delimiter = max(readings, key=lambda d: _plausibility(readings[d]))
+    if delimiter == " " and _names_each_tab(head, readings["\t"]):
+        delimiter = "\t"  # the extra numbers are parts of a text, as in "step 2"
     rows = readings[delimiter]
-    below = [line for line in lines[min(rows, default=0) :] if line and not COMMENT.match(line)]
+    below = [line for line in head[min(rows, default=0) :] if line and not COMMENT.match(line)]
     if 4 * len(rows) <= len(below):
         return None  # even a picture has a digit between two tabs somewhere
     columns = list(zip(*rows.values(), strict=True))
-    texts = {i for i, column in enumerate(columns) if _texts(column) > _numbers(column)}
-    numeric = [i for i, column in enumerate(columns) if i not in texts and any(column)]
+    words = {i for i, column in enumerate(columns) if _texts(column) > _numbers(column)}
+    numeric = [i for i, column in enumerate(columns) if i not in words and any(column)]
 
     def is_row(cells: list[str]) -> bool:
         return _numbers(values := [cells[i] for i in numeric]) > _texts(values)
@@ -70,14 +77,47 @@ def find_layout(lines: list[str]) -> Layout | None:
         headers = [(first, rows[first])]
     if headers:
         at, names = max(headers, key=lambda header: _merit(lines[header[0]], *header))
-        body = 1 + max(n for n, cells in headers if n == at or _is_units(cells))
+        body, remark = 1 + max(n for n, cells in headers if n == at or _is_units(cells)), None
     else:
         names = [""] * len(columns)
         body = next((n for n in range(first) if _only_numbers(lines[n], delimiter)), first)
+        remark = _misfit(lines[:body], delimiter, len(columns))
     names = [name or str(i) for i, name in enumerate(names)]
-    cells = [cell for i in numeric for cell in columns[i] if is_number(cell)]
-    texts -= {i for i in texts if all(cell.lower() in ("", *BOOLEANS) for cell in columns[i])}
-    return Layout(delimiter, _decimal_mark(cells, delimiter), names, texts, body)
+    texts = {i for i in words if not all(cell.lower() in ("", *BOOLEANS) for cell in columns[i])}
+    numbers = [cell for i in numeric for cell in columns[i] if is_number(cell)]
+    if not any("." in number or "," in number for number in numbers):
+        # A robot that starts at rest may write nothing but 0 for a long time.
+        later = _head([line for line in lines[len(head) :] if FRACTION.search(line)])
+        numbers = [c for cells in _rows(later, delimiter).values() for c in cells if is_number(c)]
+    return Layout(delimiter, _decimal_mark(numbers, delimiter), names, words, texts, body, remark)
+
+
+def _head(lines: list[str]) -> list[str]:
+    rows = cells = 0
+    for n, line in enumerate(lines[:HEAD_LINES]):
+        if rows >= HEAD_ROWS or (cells >= HEAD_CELLS and rows >= 50):
+            return lines[:n]
+        if not COMMENT.match(line):
+            rows, cells = rows + 1, cells + len(re.findall(r"\d[\d.]*", line))
+    return lines[:HEAD_LINES]
+
+
+def _names_each_tab(lines: list[str], rows: dict[int, list[str]]) -> bool:
+    """Whether rows that were split at tabs stand below a line with a name for each cell."""
+    first = min(rows, default=0)
+    names = split(lines[first - 1], "\t") if first else []
+    return len(names) > 1 and _texts(names) == len(names) == len(rows[first])
+
+
+def _misfit(above: list[str], delimiter: str, width: int) -> str | None:
+    """Words for a last line above the rows that would be a header if it were as wide as they."""
+    names = split(above[-1], delimiter) if above and not COMMENT.match(above[-1]) else []
+    if not 1 < len(names) == _texts(names):
+        return None
+    return (
+        f"line {len(above)} is not taken for a header: it has {len(names)} names, "
+        f"but the rows have {width} values"
+    )
 
 
 def _numbers(cells: Sequence[str]) -> int:
@@ -140,9 +180,10 @@ def _is_units(names: list[str]) -> bool:
 
 
 def _counts_columns(rows: list[list[str]]) -> bool:
-    """Whether the first row is the 0,1,2 that pandas writes above columns of fractions."""
-    labels = rows[0][1:] if rows[0][0] == "" else rows[0]
-    counts = len(labels) > 1 and labels == [str(i) for i in range(len(labels))]
+    """Whether the first row is pandas' 0,1,2, or a t,1,2,3, above columns of fractions."""
+    labels = rows[0] if is_number(rows[0][0]) else rows[0][1:]
+    start = int(_texts(rows[0][:1]) == 1 and labels[:1] == ["1"])
+    counts = len(labels) > 1 and labels == [str(start + i) for i in range(len(labels))]
     return counts and len(rows) > 1 and not any(map(str.isdigit, rows[1][-len(labels) :]))
 
 

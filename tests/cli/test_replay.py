@@ -87,9 +87,9 @@ def test_a_mistake_is_one_line(cli, line, words):
     assert Path("run.csv").read_bytes() == before
 
 
-def test_text_needs_no_extra_and_parquet_names_its_own(cli):
-    Path("run.parquet").write_bytes(b"PAR1")
-    extras = ["pyarrow", "scipy.io", "h5py", "rosbags", "mcap", "matplotlib", "distributed"]
+def test_text_needs_no_extra_and_a_bag_names_its_own(cli):
+    Path("run.bag").write_bytes(b"#ROSBAG V2.0")
+    extras = ["scipy.io", "h5py", "rosbags", "mcap", "matplotlib", "distributed"]
     bare = f"import sys; sys.modules.update(dict.fromkeys({extras})); "
     bare += "from streamllm.cli import main; main()"
 
@@ -98,7 +98,7 @@ def test_text_needs_no_extra_and_parquet_names_its_own(cli):
         return subprocess.run([sys.executable, "-c", bare, *words], capture_output=True, text=True)
 
     assert run("run.csv").stdout == cli(f"{REPLAY} --json")
-    assert 'pip install ".[arrow]"' in run("run.parquet").stderr
+    assert 'pip install ".[ros]"' in run("run.bag").stderr
 
 
 def test_progress_goes_to_standard_error_once_a_run_is_long(capsys, monkeypatch):

@@ -11,13 +11,12 @@ VALUES = np.round(np.random.default_rng(0).normal(0, 900, (30, 3)), 3)
 ROWS = "".join(",".join(f"{v:.3f}" for v in row) + "\n" for row in VALUES)
 CSV = "a,b,c\n" + ROWS
 SEMICOLONS = CSV.replace(",", ";").replace(".", ",")
+TABS = ROWS.replace(",", "\t").splitlines()
 ALIGNED = "".join("".join(f"{v:12.3f}" for v in row) + " \n" for row in VALUES)
 
 
-@pytest.fixture(params=["arrow", "numpy"])
-def write(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "HAS_ARROW", request.param == "arrow")
-
+@pytest.fixture
+def write(tmp_path):
     def write(content):
         (tmp_path / "log").write_bytes(content.encode())
         return tmp_path / "log"
@@ -45,6 +44,10 @@ NAMED = {
     "aligned": "Three word title\n     a     b     c\n" + ALIGNED,
     "comments": CSV.replace("\n", "\n# 1,2,3\n\n  \n% note\n,,\n", 3),
     "thousands": "a;b;c\n" + "".join(";".join(f"{v:,.3f}" for v in r) + "\n" for r in VALUES),
+    "long preamble": "# gain: 7\n" * 1500 + CSV,
+    "numbers in a text": "n\ta\tb\tc\n" + "".join(f"step 1 of 2\t{row}\n" for row in TABS),
+    "line breaks in quotes": 'a,b,c,"note\n(free)"\n' + ROWS.replace("\n", ',"a\n\n""b"",c"\n'),
+    "ditto marks": "a,b,c,note\n" + ROWS.replace("\n", ',"\n'),
     "capitals": CSV.upper(),
 }
 
@@ -61,6 +64,40 @@ def test_columns_without_names_go_by_number(write, content):
     got = read(write(content), "0:2", "2")
     np.testing.assert_array_equal(np.hstack([got.x, got.y]), VALUES)
     assert (got.inputs, got.skipped) == (("0", "1"), 0)
+
+
+def test_joint_numbers_as_names_are_no_row(write):
+    assert read(write("t,1,2\n" + ROWS), "t,1", "2").y[:, 0].tolist() == VALUES[:, 2].tolist()
+
+
+def test_a_header_that_does_not_fit_is_pointed_out(write):
+    path = write("a,b\n" + ROWS)
+    assert "it has 2 names, but the rows have 3 values" in open_log(path).remark
+    with pytest.raises(SettingError, match="line 1 is not taken for a header"):
+        read(path, "a", "c")
+
+
+def test_commas_as_both_separators_and_decimal_marks_are_refused(write):
+    with pytest.raises(LogError, match="export it again with semicolons"):
+        open_log(write(CSV.replace(".", ",")))
+
+
+@pytest.mark.parametrize("header", ["b,a,c", "# b,a,c"])
+def test_joined_logs_with_columns_in_another_order_are_refused(write, header):
+    with pytest.raises(LogError, match="line 32 is a second header, with 'b' in the place of 'a'"):
+        read(write(f"{CSV}{header}\n{ROWS}"), "a", "c")
+
+
+def test_decimal_commas_are_found_after_a_long_rest(write):
+    got = read(write(SEMICOLONS.replace("\n", "\n" + "0;0;0\n" * 1500, 1)), "a,b", "c")
+    np.testing.assert_array_equal(got.x[1500:], VALUES[:, :2])
+
+
+def test_a_quoted_line_break_may_lie_between_stretches(write, monkeypatch):
+    monkeypatch.setattr(text, "STRETCH", 333)
+    rows = "".join(f'"left\narm",{row}\n' for row in ROWS.splitlines())
+    got = read(write(f"note,a,b,c\n{rows * 5}oops\n"), "a,b", "c")
+    assert (len(got.x), got.skipped, got.first_skipped[:9]) == (150, 1, "line 302:")
 
 
 def test_aligned_names_keep_their_units(write):
@@ -136,8 +173,9 @@ def test_a_sparse_export_is_joined_in_time(write):
     assert got.first_skipped.startswith("line 2: /a/q has no value")
 
 
-def test_dates_as_times_and_booleans_as_a_switch(write):
-    rows = [f"2024-05-01 12:00:{i / 10:06.3f},{i * 2},{i},{i % 2 == 0}\n" for i in range(9)]
+@pytest.mark.parametrize("day", ["2024-05-01 ", ""])
+def test_dates_as_times_and_booleans_as_a_switch(write, day):
+    rows = [f"{day}12:00:{i / 10:06.3f},{i * 2},{i},{i % 2 == 0}\n" for i in range(9)]
     got = read(write("at,q,f,free\n" + "".join(rows)), "d(q)", "f", time="at", learn_if="free")
     assert got.x[:, 0] == pytest.approx([20] * 4, rel=1e-4)
     assert (got.y[:, 0].tolist(), got.held, got.skipped) == ([2, 4, 6, 8], 4, 1)
@@ -152,13 +190,11 @@ CELLS = st.floats().map(repr) | st.text('0123456789.e+-_ ,"#xnaif\t', max_size=4
 
 
 @given(st.lists(st.lists(CELLS, min_size=2, max_size=4).map(",".join), max_size=3))
-def test_arrow_numpy_and_python_read_the_same(tmp_path_factory, lines):
+def test_arrow_and_python_read_the_same(tmp_path_factory, lines):
     path = tmp_path_factory.getbasetemp() / "either.csv"
     results = []
-    for has_arrow, ending in ((True, ""), (False, ""), (False, "# a comment is no clean row\n")):
+    for ending in ("", "# a comment is no clean row\n"):
         path.write_text(CSV + "".join(f"{line}\n" for line in lines) + ending)
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(text, "HAS_ARROW", has_arrow)
-            got = read(path, "a", "c")
+        got = read(path, "a", "c")
         results.append((got.x.tolist(), got.y.tolist(), got.skipped, got.first_skipped))
-    assert results[0] == results[1] == results[2]
+    assert results[0] == results[1]

@@ -1,66 +1,17 @@
-"""What Arrow reads for us: Parquet, and clean stretches of text."""
+"""Parquet files, a batch of rows at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute
-import pyarrow.csv
 import pyarrow.parquet
 
 from streamllm.logs.base import BLOCK_CELLS, Block, LogError, Table, Wanted, library_errors
-from streamllm.logs.text_layout import Layout
 from streamllm.signals.fields import MAX_ARRAY
 from streamllm.signals.grammar import TIME_UNITS
-
-
-def to_block(columns: Sequence[Any], first: int) -> Block:
-    """Arrow's float64 columns, whose nulls are the empty cells."""
-    cells = np.empty((len(columns), len(columns[0])))
-    filled = np.ones(cells.shape, bool)
-    for i, column in enumerate(columns):
-        cells[i] = column.to_numpy(zero_copy_only=False)
-        if column.null_count:
-            filled[i] = column.is_valid().to_numpy(zero_copy_only=False)
-    return Block(np.arange(first, first + cells.shape[1]), cells, filled, {})
-
-
-def read_clean_text(data: bytes, layout: Layout, first: int, places: list[int]) -> Block | None:
-    """None unless each line is one row with numbers, or some empty cells, in those places."""
-    data = _single_spaced(data) if layout.delimiter == " " else data
-    keys = [str(place) for place in places]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(data),
-            pyarrow.csv.ReadOptions(
-                column_names=[str(i) for i in range(len(layout.names))],
-                use_threads=False,
-                block_size=len(data) + 1,
-            ),
-            pyarrow.csv.ParseOptions(delimiter=layout.delimiter, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.float64()),
-                include_columns=list(dict.fromkeys(keys)),
-                null_values=[""],
-                decimal_point=layout.decimal,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if b'"' in data and table.num_rows != data.count(b"\n"):
-        return None
-    block = to_block([table[key] for key in keys], first)
-    return block if block.filled.any(axis=0).all() else None
-
-
-def _single_spaced(data: bytes) -> bytes:
-    """Whole lines, with one space between their cells and none at their ends."""
-    text = np.frombuffer(b"\n" + data.replace(b"\t", b" "), np.uint8)
-    blank = text <= ord(" ")
-    text = text[np.append((text[:-1] != ord(" ")) | ~blank[1:], True)]
-    return text.tobytes().replace(b"\n ", b"\n")[1:]
 
 
 class ParquetTable(Table):
@@ -97,7 +48,7 @@ class ParquetTable(Table):
         with library_errors(self.path), self._open() as file:
             for batch in file.iter_batches(size, columns=roots, use_threads=False):
                 self.progress = (first - 1 + len(batch)) / file.metadata.num_rows
-                yield to_block([_floats(_follow(batch, route)) for route in routes], first)
+                yield Block.from_arrow([_floats(_follow(batch, route)) for route in routes], first)
                 first += len(batch)
 
 
