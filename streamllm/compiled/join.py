@@ -25,7 +25,7 @@ class JoinState(State):
     """The rings, the derivative filters, and the buffers that samples are joined into.
 
     Per column: `topic`, and the `order` and time constant `tau` of its derivative.
-    Per topic: its columns from `start` to `stop`, and whether a prediction and a label need it.
+    Per topic: its columns, `members[start:stop]`, and whether a prediction and a label need it.
     The switch of --learn-if is the first column of `switch_topic`.
     """
 
@@ -42,6 +42,7 @@ class JoinState(State):
             values=np.zeros((DEPTH, n_columns)),
             times=np.zeros((DEPTH, n_topics)),
             places=np.zeros(DEPTH, np.int64),
+            labelled=np.zeros(DEPTH, np.int64),
             count=np.zeros(n_topics, np.int64),
             oldest=np.zeros(n_topics, np.int64),
             slots=np.zeros(n_topics, np.int64),
@@ -60,7 +61,7 @@ class JoinState(State):
         """Take over the history of a state that had only the first of our columns."""
         known = len(earlier.topic)
         self.filters[:known], self.values[:, :known] = earlier.filters, earlier.values
-        for name in ("times", "places", "count", "oldest"):
+        for name in ("times", "places", "labelled", "count", "oldest"):
             getattr(self, name)[:] = getattr(earlier, name)
         self.labels_taken, self.place = earlier.labels_taken, earlier.place
 
@@ -107,19 +108,20 @@ class JoinState(State):
                     self.times[self.oldest[topic] % DEPTH, topic] = -math.inf
 
     @inline
-    def accept(self, topic: int, t: float) -> None:
+    def accept(self, topic: int, t: float, labelled: bool) -> None:
         """Keep the topic's columns of `incoming` as its message of time `t`."""
         if t < self.newest_time(topic) - RESTART:
             self.restart(t)
         slot = self.count[topic] % DEPTH
-        for column in range(self.start[topic], self.stop[topic]):
+        for i in range(self.start[topic], self.stop[topic]):
+            column = self.members[i]
             value = self.incoming[column]
             for stage in range(self.order[column]):
                 value = self.differentiate(column, stage, t, value)
             self.values[slot, column] = value
         self.times[slot, topic] = t
         if topic == self.label_topic:
-            self.places[slot] = self.place
+            self.places[slot], self.labelled[slot] = self.place, labelled
         self.count[topic] += 1
 
     @inline
@@ -177,18 +179,21 @@ class JoinState(State):
         slot = self.slots[self.switch_topic]
         if not self.label_needs[self.switch_topic]:
             slot = self.slot_at(self.switch_topic, self.label_t)
-        return slot >= 0 and abs(self.values[slot, self.start[self.switch_topic]]) > 0
+        return slot >= 0 and abs(self.values[slot, self.members[self.start[self.switch_topic]]]) > 0
 
     @routine
     def label(self, hurry: bool) -> int:
         """Join the oldest label that was not taken yet with the inputs of its own time."""
         topic = self.label_topic
-        if topic < 0 or self.labels_taken == self.count[topic]:
+        count = self.count[topic] if topic >= 0 else 0
+        while self.labels_taken < count and not self.labelled[self.labels_taken % DEPTH]:
+            self.labels_taken += 1
+        if self.labels_taken == count:
             return NOTHING
         slot = self.labels_taken % DEPTH
         if not hurry and self.waits(self.times[slot, topic]):
             return NOTHING
-        overwritten = self.count[topic] - self.labels_taken > DEPTH
+        overwritten = count - self.labels_taken > DEPTH
         self.labels_taken += 1
         self.label_t, self.label_place = self.times[slot, topic], self.places[slot]
         self.stale_topic, self.stale_column = topic, -1

@@ -10,8 +10,8 @@ from streamllm.compiled.runtime.routine import Routine, entry_point
 
 
 @entry_point
-def join_accept(state: JoinState, topic: int, t: float) -> None:
-    state.accept(topic, t)
+def join_accept(state: JoinState, topic: int, t: float, labelled: bool) -> None:
+    state.accept(topic, t, labelled)
 
 
 @entry_point
@@ -42,7 +42,7 @@ def join_rows(
                 state.incoming[column] = cells[column, i]
             for topic in range(len(filled)):
                 if filled[topic, i]:
-                    state.accept(topic, times[i])
+                    state.accept(topic, times[i], True)
         while True:
             verdict = state.label(len(rows) == 0)
             if verdict == NOTHING:

@@ -89,7 +89,7 @@ class Tally:
     skipped: int = 0
     first_skipped: str | None = None
     held: int = 0  # by --learn-if
-    unlabelled: int = 0  # rows of a sparse table that bring only other columns
+    unlabelled: int = 0  # rows or messages that bring only other values
 
     def skip(self, reason: str, count: int = 1) -> None:
         self.skipped += count

@@ -13,7 +13,7 @@ from streamllm.logs.samples import Chunk, Samples, is_usable
 from streamllm.signals import Joiner, Selections, SignalError
 from streamllm.signals.grammar import DEFAULT_TOPIC, suggest
 
-PATIENCE = 20_000  # refused messages, after which a field that never came is given up on
+PATIENCE = 20_000  # messages without it, after which a field that never came is given up on
 
 
 class MessageSamples(Samples):
@@ -41,14 +41,16 @@ class MessageSamples(Samples):
                 joiner.push(topic, content, arrival)
             except SignalError as error:
                 self.tally.skip(f"{topic or 'a message'} at {arrival - start:.3f} s: {error}")
-                if (refused := refused + 1) > PATIENCE and joiner.missing():
-                    break
+                refused += 1
+            if refused + joiner.unlabelled == PATIENCE and (missing := joiner.missing()):
+                raise LogError(f"{self.log.path}, in {PATIENCE:,} messages: {'; '.join(missing)}")
             self._take_labels(flush=False)
             if len(self._rows) >= DEPTH:
                 yield self._chunk()
         if missing := joiner.missing():
             raise LogError(f"{self.log.path}: {'; '.join(missing)}")
         self._take_labels(flush=True)
+        self.tally.unlabelled = joiner.unlabelled
         yield self._chunk()
 
     def _take_labels(self, flush: bool) -> None:

@@ -4,6 +4,7 @@ import math
 import re
 import reprlib
 from collections.abc import Iterator
+from io import TextIOWrapper
 from itertools import pairwise
 from pathlib import Path
 
@@ -57,15 +58,15 @@ class TextTable(Table):
     def _stretches(self) -> Iterator[str]:
         """Each ends where a row does."""
         size = self.path.stat().st_size
-        with self.path.open(encoding="utf-8-sig", errors="replace") as file:
+        with self.path.open("rb") as raw, TextIOWrapper(raw, "utf-8-sig", "replace") as file:
             while text := file.read(STRETCH) + self._check_length(file.readline(MAX_LINE)):
                 if '"' in text:
-                    quotes, rest = text.count('"'), []
+                    quotes, rest = text.count('"'), list[str]()
                     while quotes % 2 and len(rest) < WRAP:
                         rest.append(self._check_length(file.readline(MAX_LINE)))
                         quotes += rest[-1].count('"')
                     text = _unwrapped("".join([text, *rest]))
-                self.progress = file.buffer.tell() / size
+                self.progress = raw.tell() / size
                 yield text
 
     def _check_length(self, line: str) -> str:

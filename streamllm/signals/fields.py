@@ -16,6 +16,10 @@ UNIX_NANOSECONDS = 1e17  # as a time in any coarser unit, this is millennia away
 Path = tuple[Any, ...]
 
 
+class AbsentError(SignalError):
+    """A message leaves a selected field out, or has nil or an empty array there."""
+
+
 class Leaf(NamedTuple):
     """One value: the keys that lead to its field, and its place there if that is an array."""
 
@@ -71,7 +75,7 @@ class Picker:
         found = leaves(message, self._prefix)
         if lacking := [name for name in self.names if name not in found]:
             there = listing(fields_of(list(found)))
-            raise SignalError(f"a message has no {lacking[0]}; it has {there}")
+            raise AbsentError(f"a message has no {lacking[0]}; it has {there}")
         self._order = message.get("name")
         self._fields = []
         for (path, size), run in groupby(self.names, lambda name: found[name][:2]):
@@ -92,13 +96,16 @@ class Picker:
                     value = value[key]
             except (LookupError, TypeError):
                 there = listing(fields_of(list(leaves(message, self._prefix))))
-                raise SignalError(f"a message has no {name}; it has {there}") from None
+                raise AbsentError(f"a message has no {name}; it has {there}") from None
             if type(value) is not list and type(value) is not float:
+                if value is None:
+                    raise AbsentError(f"{name} is nil, but must be a number")
                 value = unpack(value, name)
             if type(value) is not list:
                 value = [value]
             if len(value) != (size or 1):
-                raise SignalError(f"{name} has {len(value)} values, but had {size or 1} at first")
+                kind = SignalError if value else AbsentError
+                raise kind(f"{name} has {len(value)} values, but had {size or 1} at first")
             values += value if size is None or picks is None else [value[i] for i in picks]
         return values
 

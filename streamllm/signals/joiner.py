@@ -1,30 +1,17 @@
 """Messages in, samples out."""
 
 import math
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from struct import Struct
 from typing import Any
 
 from streamllm.compiled.join import JOINED, NOTHING, STALE
 from streamllm.compiled.join_entry import compiled_for, join_accept, join_label, join_sample
 from streamllm.errors import SettingError
-from streamllm.signals.fields import Picker, joint_names, leaves, seconds
-from streamllm.signals.grammar import Selections, fields_of, listing, select, split_topic
+from streamllm.signals.fields import AbsentError, Picker, leaves, seconds
+from streamllm.signals.grammar import Selections, fields_of, listing, split_topic
 from streamllm.signals.layout import Column, join_state, names_in_role, why_stale
-from streamllm.signals.values import NUMBERS, SignalError, check_numbers
-
-
-@dataclass(slots=True)
-class Topic:
-    """One selected topic. It has a picker from its first usable message on."""
-
-    name: str
-    index: int
-    picker: Picker | None = None
-    pack: Any = None
-    offset: int = 0
-    complaint: str | None = None
+from streamllm.signals.source import Choice, Source
+from streamllm.signals.values import SignalError
 
 
 class Joiner:
@@ -37,14 +24,16 @@ class Joiner:
 
     def __init__(self, selections: Selections, patient: bool = False) -> None:
         self._selections, self._terms = selections, selections.terms()
-        self._topics: dict[str, Topic] = {}
-        self._roles: dict[str, list[int]] = {}
-        for role in ("x", "y", "query", "learn-if"):
-            names = [split_topic(term.text)[0] for term in self._terms[role]]
-            for name in names:
-                self._topics.setdefault(name, Topic(name, len(self._topics)))
-            self._roles[role] = [self._topics[name].index for name in names]
-        self._by_spelling = self._topics | {f"/{name}": t for name, t in self._topics.items()}
+        topic_of = {
+            role: [split_topic(term.text)[0] for term in self._terms[role]]
+            for role in ("x", "y", "query", "learn-if")
+        }
+        self._topics = list(dict.fromkeys(name for names in topic_of.values() for name in names))
+        self._roles = {role: [*map(self._topics.index, names)] for role, names in topic_of.items()}
+        self._sources, self._optional_label = self._plan_sources()
+        self._by_spelling = {
+            mark + source.topic: source for mark in ("", "/") for source in self._sources
+        }
         self.topics = tuple(self._by_spelling)
 
         field, self._unit = selections.clock()
@@ -57,10 +46,10 @@ class Joiner:
         self._columns: list[Column] = []
         self._state = state = join_state([], self._roles, selections.max_age)
         self._adopt([])
-        self._accept = compiled_for(join_accept, state, 0, 0.0)
+        self._accept = compiled_for(join_accept, state, 0, 0.0, True)
         self._sample = compiled_for(join_sample, state)
         self._label = compiled_for(join_label, state, False)
-        self.t, self.stale, self.may_learn = -math.inf, 0, False
+        self.t, self.stale, self.unlabelled, self.may_learn = -math.inf, 0, 0, False
         self.first_stale: tuple[float, str] | None = None  # the first stale label's time, and why
 
     def push(self, topic: str, message: dict[Any, Any], arrival: float) -> bool:
@@ -69,15 +58,17 @@ class Joiner:
             return False
         try:
             t = self._time(source, message) if self._time_path else arrival
-            values = self._read(source, source.picker or self._bind(source, message), message)
+            values = source.read(source.picker or self._bind(source, message), message)
+            label = self._optional_label
+            labelled = not label or label.index != source.index or self._take_label(label, message)
         except SignalError as error:
-            if self._is_about_other_joints(source, message):
+            if source.is_about_other_joints(message):
                 source.complaint = source.complaint or str(error)
                 return False
             source.complaint = str(error)
             raise
         source.pack(self._incoming, source.offset, *values)
-        self._accept(self._state, source.index, t)
+        self._accept(self._state, source.index, t, labelled)
         if source.index:
             return False
         self.t = t
@@ -105,89 +96,93 @@ class Joiner:
 
     def why_stale(self) -> str:
         """The cause, straight after a sample was stale."""
-        topic, max_age = list(self._topics)[self._state.stale_topic], self._selections.max_age
+        topic, max_age = self._topics[self._state.stale_topic], self._selections.max_age
         return why_stale(self._columns, self._state.stale_column, topic, max_age)
 
     def missing(self) -> list[str]:
         """A line for each topic that has not yet brought its selected fields."""
-        heard = [name for name, topic in self._topics.items() if topic.picker or topic.complaint]
+        heard = [source.topic for source in self._sources if source.picker or source.complaint]
+        sources, label = self._sources, self._optional_label
+        if label and sources[label.index].picker:
+            sources = [*sources, label]
         return [
-            topic.complaint
-            or f"{', '.join(self._texts(topic))} never arrived: no message on the topic "
-            f"{name!r}; messages came on {listing(heard)}"
-            for name, topic in self._topics.items()
-            if topic.picker is None
+            source.complaint
+            or f"{', '.join(source.texts)} never arrived: no message on the topic "
+            f"{source.topic!r}; messages came on {listing(heard)}"
+            for source in sources
+            if source.picker is None
         ]
 
-    def _texts(self, topic: Topic) -> list[str]:
-        texts = [term.text for terms in self._terms.values() for term in terms]
-        return [text for text in dict.fromkeys(texts) if split_topic(text)[0] == topic.name]
+    def _plan_sources(self) -> tuple[list[Source], Source | None]:
+        """One for each topic, and one for a label that shares its topic with inputs."""
+        chosen: dict[int, list[Choice]] = {index: [] for index in range(len(self._topics))}
+        label: list[Choice] = []
+        roles = self._roles
+        for role, terms in self._terms.items():
+            for rank, (index, term) in enumerate(zip(roles[role], terms, strict=True)):
+                shares = role == "y" and index == roles["y"][0] in roles["x"] + roles["query"]
+                (label if shares else chosen[index]).append((role, rank, term))
+        sources = [Source(index, choices) for index, choices in chosen.items()]
+        return sources, Source(roles["y"][0], label) if label else None
 
-    def _time(self, topic: Topic, message: dict[Any, Any]) -> float:
+    def _time(self, source: Source, message: dict[Any, Any]) -> float:
         value: Any = message
         try:
             for key in self._time_path:
                 value = value[key]
         except (LookupError, TypeError):
             if self._time_field in message:  # a table's column, whose name may have dots
-                return seconds(message[self._time_field], self._unit, topic.name)
-            if not any(topic.index in self._roles[role] for role in ("x", "y", "query")):
+                return seconds(message[self._time_field], self._unit, source.topic)
+            if source.roles == {"learn-if"}:
                 return self.t  # a switch seldom has a stamp
             there = listing(fields_of(list(leaves(message, ""))))
             field = ".".join(self._time_path)
-            raise SignalError(f"{topic.name} has no time field {field!r}; it has {there}") from None
-        return seconds(value, self._unit, topic.name)
+            raise SignalError(
+                f"{source.topic} has no time field {field!r}; it has {there}"
+            ) from None
+        return seconds(value, self._unit, source.topic)
 
-    def _read(self, topic: Topic, picker: Picker, message: dict[Any, Any]) -> list[Any]:
-        values = picker.read(message)
-        if not NUMBERS.issuperset(map(type, values)):
-            if topic.index in self._roles["learn-if"] and type(values[0]) is bool:
-                values[0] = int(values[0])
-            check_numbers(values, picker.names)
-        return values
-
-    def _bind(self, topic: Topic, message: dict[Any, Any]) -> Picker:
-        """Learn the topic's widths from this message, if it has everything that is selected."""
-        prefix = split_topic(self._texts(topic)[0])[1]
-        names, columns = list(leaves(message, prefix)), []
+    def _take_label(self, label: Source, message: dict[Any, Any]) -> bool:
+        """False if the message brings only its inputs."""
         try:
-            for role, terms in self._terms.items():
-                for rank, term in enumerate(terms):
-                    if self._roles[role][rank] == topic.index:
-                        sources = [names[i] for i in select(term.text, names)]
-                        columns += [Column(role, rank, term, topic.index, s) for s in sources]
-            picker = Picker([column.source for column in columns], message, prefix)
-            self._read(topic, picker, message)
-            offset = 8 * len(self._columns)
+            values = label.read(label.picker or self._bind(label, message), message)
+        except SignalError as error:
+            label.complaint = str(error)
+            if not isinstance(error, AbsentError):
+                raise
+            if label.picker:
+                gap = [math.nan] * len(label.picker.names)  # which d() passes over
+                label.pack(self._incoming, label.offset, *gap)
+            self.unlabelled += 1
+            return False
+        label.pack(self._incoming, label.offset, *values)
+        return True
+
+    def _bind(self, source: Source, message: dict[Any, Any]) -> Picker:
+        columns, picker = source.find(message)
+        offset = 8 * len(self._columns)
+        try:
             self._adopt(self._columns + columns)
         except SettingError as error:
-            there = listing(fields_of(names))
-            cause = str(error) if there in str(error) else f"{error} (it brought {there})"
-            raise SignalError(f"topic {topic.name}: {cause}") from None
-        topic.picker, topic.offset = picker, offset
-        topic.pack = Struct(f"{len(columns)}d").pack_into
+            raise SignalError(f"topic {source.topic}: {error}") from None
+        source.picker, source.offset = picker, offset
+        source.pack = Struct(f"{len(columns)}d").pack_into
         return picker
 
     def _adopt(self, columns: list[Column]) -> None:
-        state = join_state(columns, self._roles, self._selections.max_age)
-        bound = {column.topic for column in columns}
+        """Move to a state with these columns, of which the present ones are the first."""
+        found = {(column.role, column.rank) for column in columns}
         x, y, query = (
-            names_in_role(columns, role) if bound.issuperset(self._roles[role]) else ()
+            names_in_role(columns, role)
+            if all((role, rank) in found for rank in range(len(self._terms[role])))
+            else ()
             for role in ("x", "y", "query")
         )
         if x and query and len(query) != len(x):
             raise SettingError(f"--query has {len(query)} values, but --x has {len(x)}")
+        state = join_state(columns, self._roles, self._selections.max_age)
         state.carry_on(self._state)
         self._state, self._columns, self._incoming = state, columns, state.incoming.data
         self.x, self.label_x, self.label_y = state.x, state.label_x, state.label_y
         self.query = state.query if self._terms["query"] else state.x
         self.input_names, self.output_names = x or None, y or None
-
-    def _is_about_other_joints(self, topic: Topic, message: dict[Any, Any]) -> bool:
-        """A gripper may share the arm's topic. That is no fault if joints are picked by name."""
-        picks = [text.rpartition("[")[2] for text in self._texts(topic) if text.endswith("]")]
-        if not any(character.isalpha() for pick in picks for character in pick):
-            return False
-        joints = joint_names(message)
-        wanted = [pick.strip() for text in picks for pick in text[:-1].split(",")]
-        return bool(joints) and not any(fnmatchcase(j, pick) for j in joints for pick in wanted)

@@ -37,18 +37,19 @@ def names_in_role(columns: Sequence[Column], role: str) -> tuple[str, ...]:
 def join_state(
     columns: Sequence[Column], topics: Mapping[str, Sequence[int]], max_age: float
 ) -> JoinState:
-    """An empty state. `topics` lists each role's, and a topic's columns must be adjacent."""
+    """An empty state. `topics` lists those of each role."""
     if len(switch := names_in_role(columns, "learn-if")) > 1:
         raise SettingError(f"--learn-if must be one value, but is {listing(switch)}")
     every = np.arange(1 + max(topic for role in topics.values() for topic in role))
     topic = np.array([column.topic for column in columns], np.int64)
-    start = np.array([np.append(np.flatnonzero(topic == k), 0)[0] for k in every])
+    widths = np.bincount(topic, minlength=len(every))
     return JoinState(
         topic=topic,
         order=np.array([column.term.order for column in columns], np.int64),
         tau=np.array([column.term.tau for column in columns], np.float64),
-        start=start,
-        stop=start + np.bincount(topic, minlength=len(every)),
+        members=np.argsort(topic, kind="stable"),
+        start=np.cumsum(widths) - widths,
+        stop=np.cumsum(widths),
         prediction_needs=np.isin(every, [*topics["x"], *topics["query"]]).astype(np.int64),
         label_needs=np.isin(every, [*topics["x"], *topics["y"]]).astype(np.int64),
         x_columns=np.array(in_role(columns, "x"), np.int64),

@@ -171,6 +171,16 @@ def test_bad_messages_are_counted(tmp_path):
     assert got.first_skipped == "a at 1.000 s: a.q is nil, but must be a number"
 
 
+def test_messages_without_a_label_are_counted_and_a_misspelled_one_is_named(tmp_path):
+    contents = [{"q": 1}, {"q": 2, "tau": 3}, {"q": 4}]
+    entries = [entry(0.0, "a", msgpack.packb(content)) for content in contents]
+    (tmp_path / "log").write_bytes(OPENING + b"".join(entries))
+    got = read(tmp_path / "log", "a.q", "a.tau")
+    assert (got.x.tolist(), got.y.tolist(), got.unlabelled, got.skipped) == ([[2]], [[3]], 2, 0)
+    with pytest.raises(LogError, match=r"nothing is named 'a\.tua'"):
+        read(tmp_path / "log", "a.q", "a.tua")
+
+
 def test_a_folder_that_is_no_bag_is_refused(tmp_path):
     with pytest.raises(LogError, match=r"metadata.yaml"):
         open_log(tmp_path)

@@ -50,11 +50,13 @@ def test_a_label_on_the_first_topic_is_learned_after_its_own_prediction(model_fi
             wire.send("arm", q=x, tau=y)
         wire.send("arm", q=[0, 0, 0], tau=[np.nan, 0])
         wire.send("arm", q=[0, 0])
-        *answers, unlabelled = wire.predictions()
+        wire.send("arm", q=[0, 0, 0])
+        *answers, refused_label, unlabelled = wire.predictions()
         assert wire.counts()["rejected"] == 2
     assert np.array_equal([answer["y"] for answer in answers], llm().replay(X, Y))
     assert np.array_equal([answer["residual"] for answer in answers], Y - llm().replay(X, Y))
-    assert "residual" not in unlabelled
+    assert "residual" not in unlabelled | refused_label
+    assert unlabelled["y"] == refused_label["y"]
 
 
 def test_after_a_stall_latest_uses_the_newest_of_each_publisher(folder, model_file):

@@ -156,6 +156,27 @@ def test_a_field_that_never_arrives_is_named_with_those_that_did():
     assert "wrench.force never arrived" in topic
 
 
+@pytest.mark.parametrize("no_label", [{}, {"f": None}, {"f": []}])
+def test_a_message_without_its_label_is_predicted_and_not_learned(no_label):
+    joiner = Joiner(Selections("a.v,b.v", "a.f"))
+    joiner.push("b", {"v": 9}, 0.0)
+    assert sample(joiner, "a", {"v": 0} | no_label) == [0, 9]
+    assert "a.f" in joiner.missing()[0]
+    for v in range(1, 5):
+        assert sample(joiner, "a", {"v": v} | ({"f": [v, -v]} if v % 2 else no_label)) == [v, 9]
+    assert labels(joiner) == [([1, 9], [1, -1], True), ([3, 9], [3, -3], True)]
+    assert (joiner.unlabelled, joiner.stale, joiner.missing()) == (3, 0, [])
+    with pytest.raises(SignalError, match="has 1 values, but had 2"):
+        joiner.push("a", {"v": 5, "f": [1]}, 0.0)
+
+
+def test_the_derivative_of_a_label_passes_over_messages_without_it():
+    joiner = Joiner(Selections("a.v", "d(a.f)"))
+    for i in range(7):
+        joiner.push("a", {"v": i} | ({} if i % 3 else {"f": i}), i / 100)
+    assert [y for _, (y,), _ in labels(joiner)] == pytest.approx([100, 100])
+
+
 def test_a_query_must_be_as_wide_as_x():
     with pytest.raises(SignalError, match="--query has 1 values, but --x has 2"):
         Joiner(Selections("a.v", query="a.w")).push("a", {"v": [1, 2], "w": 1}, 0.0)
