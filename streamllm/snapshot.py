@@ -187,6 +187,12 @@ def load(path: Location) -> Any:
         raise type(error)(f"{os.fspath(path)}: {error}") from error.__cause__
 
 
+def is_snapshot(path: Path) -> bool:
+    """Whether a file begins as a snapshot does."""
+    with path.open("rb") as file:
+        return file.read(1 + len(OPENING))[1:] == OPENING
+
+
 def write_atomically(path: Location, data: Piece | Iterable[Piece]) -> None:
     """Write to a temporary file, sync it, rename it to `path`, and sync the folder."""
     target = Path(os.path.realpath(path))

@@ -1,6 +1,7 @@
 """`streamllm replay`"""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +28,7 @@ from streamllm.errors import StreamllmError
     metavar="SHARE",
     help="Also score this last share of the rows without learning them.",
 )
-@click.option(
-    "--save", type=FILE, metavar="MODEL", help="Save the model, which has learned every row."
-)
+@click.option("--save", type=FILE, metavar="MODEL", help="Save the model, held-out tail included.")
 @click.option(
     "--plot", type=FILE, help="Draw predictions, error and units into a .png, .svg or .pdf."
 )
@@ -77,12 +76,17 @@ def replay(
     if score_only and start is None:
         raise click.UsageError("--score-only needs a model to score: give --from MODEL")
     saves, plots = _targets("--save", save, logs), _targets("--plot", plot, logs)
+    if save and plot and save.resolve() == plot.resolve():
+        raise click.UsageError(f"--save and --plot are both {save}: give each its own file")
 
     from streamllm import snapshot
     from streamllm.logs.fleet import replay_logs
     from streamllm.logs.replay import Result, Settings, replay_log
     from streamllm.signals import Selections
 
+    for target in saves.values():
+        if target.exists() and not _may_replace(target):
+            raise StreamllmError(f"--save {target} exists and is no model: choose another name")
     if plot:
         from streamllm.logs.plots import check_format, plot_replay
 
@@ -130,6 +134,13 @@ def _list_contents(logs: tuple[Path, ...], as_json: bool) -> None:
         say(f"{log} has, for --x and --y:", *contents_lines(entries))
 
 
+def _may_replace(path: Path) -> bool:
+    """`--save *.csv` must not cost the first of those logs."""
+    from streamllm.snapshot import is_snapshot
+
+    return path.is_file() and (is_snapshot(path) or not path.stat().st_size)
+
+
 def _targets(option: str, pattern: Path | None, logs: tuple[Path, ...]) -> dict[Path, Path]:
     """Each log's output file, checked before the work so that neither it nor a log is lost."""
     if pattern is None:
@@ -146,4 +157,6 @@ def _targets(option: str, pattern: Path | None, logs: tuple[Path, ...]) -> dict[
             raise StreamllmError(f"{option} {target} would overwrite a log: choose another name")
         if not target.parent.is_dir():
             raise StreamllmError(f"{option} {target}: there is no folder {target.parent}")
+        if not os.access(target.parent, os.W_OK):
+            raise StreamllmError(f"{option} {target}: the folder {target.parent} is not writable")
     return targets

@@ -33,6 +33,8 @@ def test_the_text_report_has_each_output_and_the_first_skipped_row(cli):
 
 
 def test_a_saved_model_is_scored_on_another_log_and_refuses_other_signals(cli):
+    Path("a.msgpack").touch()
+    cli(f"{REPLAY} --save a.msgpack")
     cli(f"{REPLAY} --save a.msgpack --max-units 20")
     cli(f"{REPLAY} --from a.msgpack --score-only --save b.msgpack")
     assert Path("a.msgpack").read_bytes() == Path("b.msgpack").read_bytes()
@@ -72,6 +74,8 @@ def test_inspect_draws_a_model_without_names(cli, inputs):
         (f"{REPLAY} --delay -1", "--delay"),
         (f"{REPLAY} --holdout nan", "--holdout"),
         (f"{REPLAY} --save run.csv", "would overwrite a log"),
+        ("replay --x 0 --y 1 --save run.csv other.csv", "run.csv exists and is no model"),
+        (f"{REPLAY} --save a.png --plot ./a.png", "its own file"),
         (f"{REPLAY} --save gone/a.msgpack", "no folder gone"),
         (f"{REPLAY} --plot a.doc", ".png"),
         (f"{REPLAY} --score-only", "--from"),
