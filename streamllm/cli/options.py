@@ -36,10 +36,22 @@ config_option = click.option(
     help="Read options from a TOML file. Those on the command line win.",
 )
 
+
+def _selection(name: str, help: str) -> Any:
+    """Given several times, its values add up: click would keep only the last."""
+    return click.option(
+        name,
+        metavar="SELECTION",
+        multiple=True,
+        callback=lambda _context, _parameter, texts: ",".join(texts) if texts else None,
+        help=help,
+    )
+
+
 _SELECTION_OPTIONS = [
-    click.option("--x", metavar="SELECTION", help="The inputs, such as joints.q,imu.gyro[0:2]."),
-    click.option("--y", metavar="SELECTION", help="The labels, such as wrench.force."),
-    click.option("--query", metavar="SELECTION", help="Predict here instead of at --x."),
+    _selection("--x", "The inputs, such as joints.q,imu.gyro[0:2]."),
+    _selection("--y", "The labels, such as wrench.force."),
+    _selection("--query", "Predict here instead of at --x."),
     click.option(
         "--learn-if", metavar="TOPIC.FIELD", help="Learn only while this field is true or not 0."
     ),

@@ -127,6 +127,11 @@ def replay_log(
     queue, trace = Queue(samples), Trace()
     if not queue.fill():
         raise LogError(f"{path} has no usable rows{_why_none(samples)}")
+    if (rows_in_log := queue.fill(settings.delay)) <= settings.delay:
+        raise LogError(
+            f"{path} has {rows_in_log:,} usable rows, so with --delay {settings.delay} "
+            "none would be learned"
+        )
     run = Run(model := _starting_model(samples, settings), settings)
 
     while True:

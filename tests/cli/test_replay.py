@@ -42,6 +42,11 @@ def test_a_saved_model_is_scored_on_another_log_and_refuses_other_signals(cli):
     assert "learned it as 'q1'" in cli("replay run.csv --x q2,q1 --y 2: --from a.msgpack", True)
 
 
+def test_a_repeated_selection_adds_to_the_first(cli):
+    report = json.loads(cli("replay run.csv --x q2 --x q1 --y tau1 --json"))
+    assert report["inputs"] == ["q2", "q1"]
+
+
 def test_without_selections_it_lists_what_there_is(cli):
     assert re.search(r"3 +tau2", cli("replay run.csv"))
     write_bag(Path("run.bag"), *arm(4), "ros1")
@@ -72,6 +77,7 @@ def test_inspect_draws_a_model_without_names(cli, inputs):
         ("replay run.csv --x q1", "both --x and --y"),
         ("replay run.csv --x q1 --y tua1", "nearest names are 'tau1'"),
         (f"{REPLAY} --delay -1", "--delay"),
+        (f"{REPLAY} --delay 2000", "none would be learned"),
         (f"{REPLAY} --holdout nan", "--holdout"),
         (f"{REPLAY} --save run.csv", "would overwrite a log"),
         ("replay --x 0 --y 1 --save run.csv other.csv", "run.csv exists and is no model"),
