@@ -16,7 +16,7 @@ from streamllm.errors import SettingError
 @click.option(
     "--along",
     metavar="INPUT[,INPUT]",
-    help="The input to slice along, and a second for the units.  [default: the first two]",
+    help="The input to slice along, and a second for the units.  [default: two that vary]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of text.")
 def inspect(path: Path, plot: Path | None, along: str | None, as_json: bool) -> None:
@@ -44,7 +44,7 @@ def inspect(path: Path, plot: Path | None, along: str | None, as_json: bool) -> 
         chosen = [i for term in terms for i in select(term.name(term.text), names)]
         if len(chosen) > 2:
             raise SettingError(f"--along {along} is {len(chosen)} inputs, but must be one or two")
-        plot_model(model, plot, list(dict.fromkeys([*chosen, *range(model.n_inputs)]))[:2])
+        plot_model(model, plot, chosen)
     if as_json:
         return click.echo(json.dumps(facts))
     rows = [

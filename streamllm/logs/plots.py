@@ -82,10 +82,16 @@ def plot_replay(result: Result, path: Path) -> None:
 
 
 def plot_model(model: Any, path: Path, along: Sequence[int]) -> None:
-    """The units over two inputs, and each output along the first, through a central unit."""
+    """The units over two inputs, and each output along the first, through a central unit.
+
+    Where `along` has fewer than two, the first inputs in which the units differ make it up.
+    """
     inputs = _drawable(model.input_names or [f"x[{i}]" for i in range(model.n_inputs)])
     outputs = _drawable(model.output_names or [f"y[{j}]" for j in range(model.n_outputs)])
     centers, radii = _landmarks(model)
+    radii = np.where(np.isfinite(radii), radii, 0.0)  # along an input that has never moved
+    varied = np.flatnonzero(np.ptp(centers, axis=0)).tolist()
+    along = list(dict.fromkeys([*along, *varied, *range(model.n_inputs)]))[:2]
     spread = np.where(centers.std(axis=0) > 0, centers.std(axis=0), 1.0)
     middle = centers[np.square((centers - centers.mean(axis=0)) / spread).sum(axis=1).argmin()]
     a = along[0]

@@ -70,6 +70,16 @@ def test_inspect_draws_a_model_without_names(cli, inputs):
     assert f"x[{inputs - 1}], with any other" in Path("a.svg").read_text()
 
 
+@pytest.mark.parametrize(("option", "along"), [("", "x[1]"), ("--along 0", "x[0]")])
+def test_inspect_draws_a_model_with_a_constant_input(cli, option, along):
+    q, tau = arm(300)
+    model = sl.AdaptiveLLM(3, 2)
+    model.train(np.insert(q, 0, 9.81, axis=1), tau)
+    sl.save(model, "a.msgpack")
+    cli(f"inspect a.msgpack --plot a.svg {option}")
+    assert f"{along}, with any other" in Path("a.svg").read_text()
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
