@@ -10,7 +10,8 @@ import numpy as np
 from streamllm.logs.base import BLOCK_CELLS, FORMATS, Block, LogError, Table, Wanted
 from streamllm.signals.fields import MAX_ARRAY
 
-WIDEST = 64  # an array with more columns than this, and fewer rows, has time along its columns
+WIDEST = 64  # an array with a last axis longer than this and its first has time along its last axis
+LONGEST_LIST = 256  # of MATLAB structs or cells, above which each is a sample, not a signal
 
 
 class ArrayTable(Table):
@@ -46,16 +47,22 @@ class ArrayTable(Table):
 
 
 def _columns(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        value = value.ravel().tolist()
+    if isinstance(value, list) and len(value) <= LONGEST_LIST:
+        for i, item in enumerate(value):
+            yield from _columns(f"{name}[{i}]", item)
     if not isinstance(value, Mapping | np.ndarray):
-        return  # a scalar, text or a cell array
+        return
     fields = value if isinstance(value, Mapping) else value.dtype.names
     for field in fields or ():
         yield from _columns(f"{name}.{field}" if name else field, value[field])
     if isinstance(value, Mapping) or value.dtype.kind not in "biuf" or value.size < 2:
         return
+    value = value.squeeze()
+    if value.shape[-1] > max(len(value), WIDEST):
+        value = np.moveaxis(value, -1, 0)
     array = value.reshape(len(value), -1)
-    if array.shape[1] > max(len(array), WIDEST) or len(array) == 1:
-        array = array.T
     if array.shape[1] == 1:
         yield name or "0", array[:, 0]
     elif array.shape[1] <= MAX_ARRAY:

@@ -17,6 +17,8 @@ class Bag(MessageLog):
         super().__init__(path)
         if path.is_dir() and not (path / "metadata.yaml").exists():
             raise LogError(f"{path} is a folder without a ROS 2 bag's metadata.yaml: name a file")
+        if path.is_file() and path.suffix not in (".bag", ".db3"):
+            raise LogError(f"{path} must be named *.bag if it is from ROS 1, or *.db3 from ROS 2")
 
     def _open(self) -> AnyReader:
         """Bags from before ROS 2 Iron do not hold their types, and get the standard ones."""

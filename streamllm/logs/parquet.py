@@ -22,8 +22,7 @@ class ParquetTable(Table):
         with self._open() as file:
             if not file.metadata.num_rows:
                 raise LogError(f"{path} has no rows")
-            head = next(file.iter_batches(1024))
-        found = [leaf for name in head.column_names for leaf in _leaves(head[name], name, (name,))]
+            found = [leaf for name in file.schema_arrow.names for leaf in _first_leaves(file, name)]
         self.names, self._routes, self._types = map(list, zip(*found, strict=True))
         self.texts = {i for i in range(len(found)) if not self._can_be(i, "switch")}
 
@@ -55,6 +54,14 @@ class ParquetTable(Table):
 def _is_list(kind: Any) -> bool:
     types = pa.types
     return types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
+
+
+def _first_leaves(file: Any, name: str) -> list[tuple[str, Any, Any]]:
+    """A list has no width until its first value, which a slow topic may bring late."""
+    for batch in file.iter_batches(1024, columns=[name], use_threads=False):
+        if found := list(_leaves(batch[name], name, (name,))):
+            return found
+    return []
 
 
 def _leaves(array: Any, name: str, route: tuple[Any, ...]) -> Iterator[tuple[str, Any, Any]]:

@@ -1,4 +1,5 @@
 import json
+import struct
 import subprocess
 import sys
 
@@ -98,6 +99,22 @@ def test_a_bare_array_has_numbered_columns(tmp_path):
     np.testing.assert_array_equal(read(tmp_path / "log.npy", ":2", "2:").y, TAU)
 
 
+def test_simulinks_structure_with_time(tmp_path):
+    rotations = np.random.default_rng(0).normal(size=(100, 3, 3))
+    signals = [(Q, "q"), (np.moveaxis(rotations, 0, -1), "R")]
+    out = {"time": Q[:, 0], "signals": np.array(signals, [("values", "O"), ("label", "O")])}
+    scipy.io.savemat(tmp_path / "log.mat", {"out": out})
+    got = read(tmp_path / "log.mat", "out.signals[0].values", "out.signals[1].values")
+    np.testing.assert_array_equal(got.x, Q)
+    np.testing.assert_array_equal(got.y, rotations.reshape(100, 9))
+
+
+def test_a_parquet_list_that_begins_late(tmp_path):
+    columns = {"q": [None] * 1500 + Q.tolist(), "f": np.arange(1600.0)}
+    pq.write_table(pa.table(columns), tmp_path / "log")
+    np.testing.assert_array_equal(read(tmp_path / "log", "q", "f").x, Q)
+
+
 def test_parquet_nulls_short_lists_timestamps_and_text(tmp_path):
     columns = {
         "at": pa.array([0, 10, 20, 30], pa.timestamp("ms")),
@@ -154,6 +171,41 @@ def test_a_topic_or_field_that_a_bag_lacks_gets_the_nearest_names(tmp_path):
         read(path, "joint_states.positon", "ft.wrench")
 
 
+IDL = """\
+{rule}
+IDL: robot/msg/Joint
+#include "robot/msg/Drive.idl"
+
+module robot {{
+  module msg {{
+    typedef double double__2[2];
+    @verbatim (language="comment", text="One joint")
+    struct Joint {{
+      double__2 q;
+      robot::msg::Drive drive;
+    }};
+  }};
+}};
+{rule}
+IDL: robot/msg/Drive
+// generated from rosidl_adapter/resource/msg.idl.em
+module robot {{ module msg {{ struct Drive {{ sequence<double> tau; }}; }}; }};
+""".format(rule="=" * 80)
+
+
+def test_an_mcap_file_with_its_types_in_idl(tmp_path):
+    with (tmp_path / "log.mcap").open("wb") as file:
+        writer = Writer(file)
+        writer.start("ros2")
+        schema = writer.register_schema("robot/msg/Joint", "ros2idl", IDL.encode())
+        channel = writer.register_channel("/joint", "cdr", schema)
+        for i, (q, tau) in enumerate(zip(Q, TAU, strict=True)):
+            writer.add_message(channel, i, b"\0\1\0\0" + struct.pack("<2dI4x2d", *q, 2, *tau), i)
+        writer.finish()
+    got = read(tmp_path / "log.mcap", "joint.q", "joint.drive.tau")
+    np.testing.assert_array_equal(np.hstack([got.x, got.y]), np.hstack([Q, TAU]))
+
+
 def test_protobuf_fields_at_their_default_are_zero(tmp_path):
     with ProtobufWriter(str(tmp_path / "log.mcap")) as writer:
         for i in range(3):
@@ -179,6 +231,11 @@ def test_messages_without_a_label_are_counted_and_a_misspelled_one_is_named(tmp_
     assert (got.x.tolist(), got.y.tolist(), got.unlabelled, got.skipped) == ([[2]], [[3]], 2, 0)
     with pytest.raises(LogError, match=r"nothing is named 'a\.tua'"):
         read(tmp_path / "log", "a.q", "a.tua")
+
+
+def test_a_bag_under_another_name_says_which_it_needs(tmp_path):
+    with pytest.raises(LogError, match=r"must be named \*\.bag"):
+        open_log(bag_file(tmp_path, "ros1").rename(tmp_path / "run.bag.active"))
 
 
 def test_a_folder_that_is_no_bag_is_refused(tmp_path):
