@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Integral, Real
 
 import numpy as np
@@ -36,6 +37,11 @@ def floats(name: str, values: ArrayLike, error: type[Exception] = SettingError) 
         array = np.asarray(values)
     except ValueError:
         raise error(f"{name} has rows of different lengths") from None
+    if np.ma.is_masked(values):
+        raise error(f"{name} has masked values, but must have a number in every place")
+    if array.dtype == object and all(isinstance(value, Real) for value in array.flat):
+        with suppress(OverflowError):  # a row of a mixed table, or an integer beyond 64 bits
+            array = array.astype(np.float64)
     if array.dtype.kind not in "fiub":
         raise error(f"{name} is {reprlib.repr(values)}, but must hold only real numbers")
     return np.array(array, np.float64, order="C", copy=None if array.flags.aligned else True)

@@ -52,7 +52,7 @@ def test_any_kind_of_array_gives_the_float64_answer(new):
     model, whole = new(), np.array([[1.0, 0.0, 2.0], [0.0, 1.0, 1.0]])
     unaligned = np.frombuffer(b"\0" + whole.tobytes(), offset=1).reshape(whole.shape)
     kinds = [whole.tolist(), np.asfortranarray(whole), np.repeat(whole, 2, 1)[:, ::2], unaligned]
-    kinds += [read_only(whole.astype(dtype)) for dtype in ("f8", ">f8", "f4", "i8", "u1")]
+    kinds += [read_only(whole.astype(dtype)) for dtype in ("f8", ">f8", "f4", "i8", "u1", "O")]
     for x in kinds:
         assert_array_equal(model.apply(x), model.apply(whole))
         assert_array_equal(model.apply(x[0]), model.apply(whole[0]))
@@ -94,6 +94,8 @@ def test_a_bad_input_is_refused_and_named(new):
     for wrong in (X[0, :2], X.T, X[None], ["1", "2", "3"], [1.0, None, 2.0], X[0] * 1j, None):
         with pytest.raises(sl.SampleError):
             model.apply(wrong)
+    with pytest.raises(sl.SampleError, match="masked"):
+        model.apply(np.ma.array(X[0], mask=[0, 1, 0]))
     for wrong in (out[0], out[:-1], out.astype(int), read_only(out.copy()), out.tolist()):
         with pytest.raises(sl.SampleError, match="out"):
             model.apply(X, wrong)
