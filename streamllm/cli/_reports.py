@@ -16,7 +16,8 @@ def contents_lines(entries: list[Report]) -> list[str]:
         place = f"{start}:{start + len(elements)}" if elements and start is not None else start
         picks = ",".join(elements) if not "".join(elements).isdigit() else f"0:{len(elements)}"
         name = entry["name"] + (f"[{picks}]" if elements else "")
-        rows.append(["" if start is None else f"  {place}", name, "(text)" * entry.get("text", 0)])
+        note = f"({entry['note']})" if entry["note"] else ""
+        rows.append(["" if start is None else f"  {place}", name, note])
     return aligned(rows, left=3)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
-from streamllm.logs.base import LogError, Message, MessageLog, describe, library_errors
+from streamllm.logs.base import LogError, Message, MessageLog, attempt, library_errors
 from streamllm.signals.fields import MAX_ARRAY
 
 
@@ -35,14 +35,15 @@ class Bag(MessageLog):
             stream = bag.messages(connections) if connections else ()
             for count, (connection, nanoseconds, data) in enumerate(stream, 1):
                 self.progress = count / max(total, count)
-                if connection.msgtype not in bag.typestore.fielddefs:
-                    content = f"the bag does not define its type {connection.msgtype}"
-                else:
-                    try:
-                        content = plain(bag.deserialize(data, connection.msgtype), bag.typestore)
-                    except Exception as error:
-                        content = describe(error)
-                yield Message(connection.topic, nanoseconds / 1e9, content)
+                if connection.topic in topics:
+                    content = attempt(_decode, bag, data, connection.msgtype)
+                    yield Message(connection.topic, nanoseconds / 1e9, content)
+
+
+def _decode(bag: AnyReader, data: bytes, kind: str) -> Any:
+    if kind not in bag.typestore.fielddefs:
+        raise ValueError(f"the bag does not define its type {kind}")
+    return plain(bag.deserialize(data, kind), bag.typestore)
 
 
 def plain(value: Any, types: Any) -> Any:

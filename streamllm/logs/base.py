@@ -1,6 +1,6 @@
 """The two shapes of a log, a table and a list of messages, and the count of what was not used."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,6 +79,7 @@ class MessageLog(Log):
         raise NotImplementedError
 
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
+        """The caller may take topics out of `topics` as it goes, which spares decoding them."""
         raise NotImplementedError
 
 
@@ -105,6 +106,16 @@ def library_errors(path: Path) -> Iterator[None]:
         raise
     except Exception as error:
         raise LogError(f"{path} cannot be read: {describe(error)}") from error
+
+
+def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A decoder's result, or a str that says why there is none."""
+    try:
+        return function(*arguments)
+    except ImportError:
+        raise
+    except Exception as error:
+        return describe(error)
 
 
 def describe(error: Exception) -> str:

@@ -12,17 +12,25 @@ def contents(log: Table | MessageLog) -> list[dict[str, Any]]:
     if isinstance(log, Table):
         found = _grouped(log.names)
         for entry in found:
-            entry["text"] = entry["column"] in log.texts
+            entry["note"] = "text" if entry["column"] in log.texts else None
         return found
-    names: dict[str, list[str]] = {}
-    topics = log.topics()
-    for topic, _, content in log.messages(topics):
-        if topic not in names and isinstance(content, dict):
-            names[topic] = list(leaves(content, prefix_of(topic)))
-        if len(names) == len(topics):
+    unseen = set(log.topics())
+    firsts: dict[str, dict[Any, Any] | str] = {}
+    for topic, _, content in log.messages(unseen):
+        if topic in unseen:
+            firsts[topic] = content
+        if isinstance(content, dict):
+            unseen.discard(topic)
+        if not unseen:
             break
-    found = _grouped([name for topic in sorted(names) for name in names[topic]])
-    return [{"name": entry["name"], "elements": entry["elements"]} for entry in found]
+    return [entry for topic in sorted(firsts) for entry in _fields(topic, firsts[topic])]
+
+
+def _fields(topic: str, content: dict[Any, Any] | str) -> list[dict[str, Any]]:
+    if isinstance(content, str):
+        return [{"name": topic, "elements": [], "note": f"cannot be decoded: {content}"}]
+    found = _grouped(list(leaves(content, prefix_of(topic))))
+    return [{"name": entry["name"], "elements": entry["elements"], "note": None} for entry in found]
 
 
 def _grouped(names: list[str]) -> list[dict[str, Any]]:

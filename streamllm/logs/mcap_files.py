@@ -7,7 +7,7 @@ from typing import IO, Any
 
 from mcap.reader import NonSeekingReader, SeekingReader
 
-from streamllm.logs.base import Message, MessageLog, describe, library_errors
+from streamllm.logs.base import Message, MessageLog, attempt, describe, library_errors
 from streamllm.net.messages import decode
 from streamllm.signals.fields import MAX_ARRAY
 
@@ -22,7 +22,7 @@ class McapFile(MessageLog):
         return sorted({record[1].topic for record in self._records(None) if type(record) is tuple})
 
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
-        decoders: dict[int, Decoder] = {}
+        decoders: dict[int, Decoder | str] = {}
         arrival = 0.0
         for record in self._records(list(topics)):
             if isinstance(record, str):
@@ -30,16 +30,12 @@ class McapFile(MessageLog):
                 return
             schema, channel, message = record
             arrival = message.log_time / 1e9
-            try:
+            if channel.topic in topics:
                 if channel.id not in decoders:
-                    decoders[channel.id] = _decoder(channel.message_encoding, schema)
-                if not isinstance(content := decoders[channel.id](message.data), dict):
-                    content = "it is not a map"
-            except ImportError:
-                raise
-            except Exception as error:
-                content = describe(error)
-            yield Message(channel.topic, arrival, content)
+                    decoders[channel.id] = attempt(_decoder, channel.message_encoding, schema)
+                decoder = decoders[channel.id]
+                content = decoder if isinstance(decoder, str) else attempt(decoder, message.data)
+                yield Message(channel.topic, arrival, content)
 
     def _records(self, topics: list[str] | None) -> Iterator[Any]:
         """By time if there is an index, else as written. A last str says why reading stopped."""
@@ -68,7 +64,7 @@ def _summary(file: IO[bytes]) -> Any:
 
 def _decoder(encoding: str, schema: Any) -> Decoder:
     if encoding in ("json", "msgpack"):
-        return json.loads if encoding == "json" else decode
+        return _from_json if encoding == "json" else decode
     if encoding in ("cdr", "ros1"):
         return _ros_decoder(encoding, schema)
     if encoding == "protobuf":
@@ -79,17 +75,23 @@ def _decoder(encoding: str, schema: Any) -> Decoder:
     raise ValueError(f"its encoding is {encoding!r}, not cdr, ros1, json, protobuf or msgpack")
 
 
+def _from_json(data: bytes) -> dict[str, Any]:
+    if not isinstance(content := json.loads(data), dict):
+        raise ValueError("it is not a map")
+    return content
+
+
 def _ros_decoder(encoding: str, schema: Any) -> Decoder:
     from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 
     from streamllm.logs.bags import plain
 
     kind = re.sub(r"^(\w+)/(\w+)$", r"\1/msg/\2", schema.name)
-    types, text = (
-        get_typestore(Stores.EMPTY if schema.data else Stores.LATEST),
-        schema.data.decode(),
-    )
+    text = schema.data.decode()
+    types = get_typestore(Stores.EMPTY if text else Stores.LATEST)
     if schema.encoding == "ros2idl":
+        # Each included file follows in the schema, and rosbags parses no preprocessor lines.
+        text = re.sub(r"(?m)^[ \t]*#.*", "", text)
         for part in filter(str.strip, re.split(r"={80}\nIDL: .*\n", text)):
             types.register(get_types_from_idl(part))
     elif text:

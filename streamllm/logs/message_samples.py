@@ -37,6 +37,7 @@ class MessageSamples(Samples):
             start = arrival if start is None else start
             try:
                 if isinstance(content, str):
+                    joiner.complain(topic, f"{topic} cannot be decoded: {content}")
                     raise SignalError(content)
                 joiner.push(topic, content, arrival)
             except SignalError as error:

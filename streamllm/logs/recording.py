@@ -5,12 +5,10 @@ Nothing follows the last message, so a recording that was killed is whole up to 
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from typing import Any
 
 import msgpack
 
-from streamllm.errors import StreamllmError
-from streamllm.logs.base import Message, MessageLog
+from streamllm.logs.base import Message, MessageLog, attempt
 from streamllm.net.messages import decode
 
 OPENING = msgpack.packb({"format": "streamllm recording", "version": 1})
@@ -29,11 +27,7 @@ class Recording(MessageLog):
             if isinstance(payload, str):
                 yield Message(topic, arrival, payload)
             elif topic in topics:
-                try:
-                    content: Any = decode(payload)
-                except StreamllmError as error:
-                    content = str(error)
-                yield Message(topic, arrival, content)
+                yield Message(topic, arrival, attempt(decode, payload))
 
     def entries(self) -> Iterator[tuple[float, str, bytes | str]]:
         """The payloads as they were sent. A last str says why reading stopped."""

@@ -65,7 +65,8 @@ class Queue:
             elif len(chunk.x):
                 self._waiting.append(np.hstack([chunk.x, chunk.y]))
                 self.read, self._width = self.read + len(chunk.x), self._waiting[-1].shape[1]
-        return self.read if self.ended else round(self.read / max(self._log.progress, 1e-9))
+        share = 1.0 if self.ended else np.clip(self._log.progress, 1e-9, 1.0)  # a log may grow
+        return round(self.read / share)
 
     def take(self, count: int) -> Floats:
         parts = []

@@ -99,6 +99,11 @@ class Joiner:
         topic, max_age = self._topics[self._state.stale_topic], self._selections.max_age
         return why_stale(self._columns, self._state.stale_column, topic, max_age)
 
+    def complain(self, topic: str, reason: str) -> None:
+        """Note, for `missing`, why a message that did arrive could not be pushed."""
+        if source := self._by_spelling.get(topic):
+            source.complaint = reason
+
     def missing(self) -> list[str]:
         """A line for each topic that has not yet brought its selected fields."""
         heard = [source.topic for source in self._sources if source.picker or source.complaint]

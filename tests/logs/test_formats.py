@@ -17,6 +17,7 @@ from rosbags.highlevel import AnyReader
 
 from streamllm.errors import SettingError, StreamllmError
 from streamllm.logs import LogError, open_log
+from streamllm.logs.contents import contents
 from streamllm.logs.recording import OPENING, entry
 from tests.logs.reading import arm, read, write_bag
 
@@ -206,6 +207,19 @@ def test_an_mcap_file_with_its_types_in_idl(tmp_path):
     np.testing.assert_array_equal(np.hstack([got.x, got.y]), np.hstack([Q, TAU]))
 
 
+def test_a_topic_that_cannot_be_decoded_is_listed_and_named_with_the_cause(tmp_path):
+    with (tmp_path / "log.mcap").open("wb") as file:
+        writer = Writer(file)
+        writer.start()
+        for topic, encoding in [("a", "flatbuffer"), ("b", "json")]:
+            writer.add_message(writer.register_channel(topic, encoding, 0), 0, b'{"q": 1}', 0)
+        writer.finish()
+    a, b = contents(open_log(tmp_path / "log.mcap"))
+    assert ("flatbuffer" in a["note"], b["name"]) == (True, "b.q")
+    with pytest.raises(LogError, match="a cannot be decoded: its encoding is 'flatbuffer'"):
+        read(tmp_path / "log.mcap", "a.q", "b.q")
+
+
 def test_protobuf_fields_at_their_default_are_zero(tmp_path):
     with ProtobufWriter(str(tmp_path / "log.mcap")) as writer:
         for i in range(3):
@@ -215,8 +229,8 @@ def test_protobuf_fields_at_their_default_are_zero(tmp_path):
 
 
 def test_bad_messages_are_counted(tmp_path):
-    contents = [{"q": 1, "f": 2}, {"q": None, "f": 2}, [1], {"q": 1, "f": float("inf")}]
-    entries = [entry(float(i), "a", msgpack.packb(c)) for i, c in enumerate(contents)]
+    maps = [{"q": 1, "f": 2}, {"q": None, "f": 2}, [1], {"q": 1, "f": float("inf")}]
+    entries = [entry(float(i), "a", msgpack.packb(c)) for i, c in enumerate(maps)]
     (tmp_path / "log").write_bytes(OPENING + b"".join(entries))
     got = read(tmp_path / "log", "a.q", "a.f")
     assert (len(got.x), got.skipped) == (1, 3)
@@ -224,8 +238,8 @@ def test_bad_messages_are_counted(tmp_path):
 
 
 def test_messages_without_a_label_are_counted_and_a_misspelled_one_is_named(tmp_path):
-    contents = [{"q": 1}, {"q": 2, "tau": 3}, {"q": 4}]
-    entries = [entry(0.0, "a", msgpack.packb(content)) for content in contents]
+    maps = [{"q": 1}, {"q": 2, "tau": 3}, {"q": 4}]
+    entries = [entry(0.0, "a", msgpack.packb(content)) for content in maps]
     (tmp_path / "log").write_bytes(OPENING + b"".join(entries))
     got = read(tmp_path / "log", "a.q", "a.tau")
     assert (got.x.tolist(), got.y.tolist(), got.unlabelled, got.skipped) == ([[2]], [[3]], 2, 0)

@@ -24,7 +24,7 @@ def llm():
 
 
 @pytest.mark.parametrize("trace", [False, True])
-@pytest.mark.parametrize("delay", [0, 1, 99, 700, 5000])
+@pytest.mark.parametrize("delay", [0, 1, 99, 700, 2999])
 def test_chunks_give_the_bits_of_one_replay(tmp_path, monkeypatch, delay, trace):
     monkeypatch.setattr(text, "STRETCH", 10_000)
     monkeypatch.setattr(replay, "LOOKAHEAD", 400)
