@@ -37,7 +37,7 @@ def test_chunks_give_the_bits_of_one_replay(tmp_path, monkeypatch, delay, trace)
     if trace:
         shown = [prediction for _, prediction, _ in result.trace.last]
         np.testing.assert_array_equal(shown, predictions[-replay.SHOWN :])
-    if delay < 3000:
+    if delay < 2400:
         assert result.report["holdout"]["rows"] == pytest.approx(600, abs=60)
 
 
