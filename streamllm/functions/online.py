@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 
 from streamllm import checks
 from streamllm.compiled import entry
+from streamllm.compiled.functions.factor import FactorState
 from streamllm.compiled.functions.span import SpanState
 from streamllm.compiled.functions.trainers import KernelCentroidState, KernelRLSState
 from streamllm.compiled.protocol import ALL, Floats
-from streamllm.compiled.runtime.blocks import from_blocks, lane_zeros, to_blocks
+from streamllm.compiled.runtime.blocks import from_blocks, lane_zeros
 from streamllm.compiled.runtime.lanes import WIDTH
 from streamllm.compiled.runtime.state import require_like
 from streamllm.functions.calls import CallableModel
@@ -34,6 +35,8 @@ class KernelLearner(Learner, CallableModel):
     forgetting = Rate("The share of the past that each sample fades. Raise it if the world drifts.")
     _kind: ClassVar[type[SpanState]]
     _settings: ClassVar[tuple[str, ...]] = ("tolerance", "forgetting")
+    _vectors: ClassVar[tuple[str, ...]] = ("precision", "alpha", "values")  # fields that start at 0
+    _matrices: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
         self,
@@ -48,8 +51,14 @@ class KernelLearner(Learner, CallableModel):
         n_inputs = checks.whole_number("n_inputs", n_inputs, 1, MAX_INPUTS)
         slots = check_budget(max_basis) + 1
         blocks = -(-slots // WIDTH)
-        fields |= {name: lane_zeros(blocks) for name in ("precision", "nugget", "w", "alpha")}
-        fields |= {n: lane_zeros(blocks, slots) for n in ("gram", "to_coordinates", "to_alpha")}
+        fields |= {name: lane_zeros(blocks) for name in self._vectors}
+        fields |= {name: lane_zeros(blocks, slots) for name in self._matrices}
+        factor = FactorState(
+            size=0,
+            order=np.arange(slots),
+            lower=lane_zeros(WIDTH * blocks + 1, blocks),
+            inverse_diagonal=lane_zeros(blocks),
+        )
         state = self._kind(
             n_inputs=n_inputs,
             n_outputs=1,
@@ -59,8 +68,7 @@ class KernelLearner(Learner, CallableModel):
             forgetting=0.0,
             n_slots=0,
             n_skipped=0,
-            vacant=0,
-            direction=to_blocks(np.arange(slots) == 0),
+            factor=factor,
             basis=lane_zeros(blocks, n_inputs),
             **fields,
         )
@@ -77,7 +85,7 @@ class KernelLearner(Learner, CallableModel):
 
     @property
     def n_units(self) -> int:
-        return min(self.state.n_slots, self.state.budget)
+        return self.state.factor.size
 
     @property
     def n_skipped(self) -> int:
@@ -94,13 +102,16 @@ class KernelLearner(Learner, CallableModel):
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         budget, n_inputs = check_budget(record["budget"]), record["n_inputs"]
-        for name, width in (("gram", budget + 1), ("basis", n_inputs)):  # before memory is taken
-            require_like(name, record[name], float, (budget // WIDTH + 1, width, WIDTH))
+        blocks, factor = budget // WIDTH + 1, record["factor"]  # checked before memory is taken
+        require_like("basis", record["basis"], float, (blocks, n_inputs, WIDTH))
+        require_like("lower", factor["lower"], float, (WIDTH * blocks + 1, blocks, WIDTH))
         settings = {name: record[name] for name in cls._settings}
         model = cls(n_inputs, record["kernel"], budget, **settings)
         n_slots = checks.whole_number("n_slots", record["n_slots"], 0, budget + 1)
-        lowest = 0 if n_slots > budget else n_slots
-        checks.whole_number("vacant", record["vacant"], lowest, min(n_slots, budget))
+        checks.whole_number("size", factor["size"], min(n_slots, budget), min(n_slots, budget))
+        order = np.sort(factor["order"]) if n_slots > budget else factor["order"]
+        if not np.array_equal(order, np.arange(budget + 1)):
+            raise ValueError("order does not hold each slot once, in the order they were taken")
         for name in ("n_outputs", "n_labels"):
             checks.whole_number(name, record[name], getattr(model, name), getattr(model, name))
         checks.whole_number("n_samples", record.get("n_samples", 0), 0, sys.maxsize // 2)
@@ -108,8 +119,9 @@ class KernelLearner(Learner, CallableModel):
         return model
 
     def _expansion(self) -> dict[str, Any]:
-        taken = np.arange(self.state.n_slots) != self.state.vacant
-        alpha, basis = (from_blocks(a, len(taken)) for a in (self.state.alpha, self.state.basis))
+        state = self.state
+        taken = np.sort(state.factor.order[: self.n_units])
+        alpha, basis = (from_blocks(part, state.n_slots) for part in (state.alpha, state.basis))
         return {"alpha": alpha[taken], "kernel": self.kernel, "basis_vectors": basis[taken]}
 
 
@@ -119,11 +131,13 @@ class KernelRLS(KernelLearner):
     tolerance: a sample is kept if more than this share of k(x, x) is new. Lower it for more detail.
     ridge: the noise's variance, relative to the function's. Raise it if the fit follows the noise.
 
-    When the budget is spent, a sample replaces the least useful basis vector if it is more useful.
+    With the budget spent, a sample that is more useful replaces the vector least useful of late.
     """
 
     _kind = KernelRLSState
     _settings = (*KernelLearner._settings, "ridge")
+    _vectors = (*KernelLearner._vectors, "relevance")
+    _matrices = ("covariance", "prior")
 
     def __init__(
         self,
@@ -135,7 +149,6 @@ class KernelRLS(KernelLearner):
         ridge: float = 1e-3,
     ) -> None:
         fields: dict[str, Any] = {"n_labels": 1, "ridge": checks.number("ridge", ridge, 0.0)}
-        fields["covariance"] = to_blocks(np.eye(check_budget(max_basis) + 1))
         super().__init__(n_inputs, kernel, max_basis, tolerance, forgetting, **fields)
 
     def decision_function(self) -> DecisionFunction:
@@ -152,6 +165,7 @@ class KernelCentroid(KernelLearner):
     """
 
     _kind = KernelCentroidState
+    _vectors = (*KernelLearner._vectors, "nugget")
 
     def __init__(
         self,

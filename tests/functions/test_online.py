@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import streamllm as sl
+from streamllm.compiled.runtime.blocks import from_blocks
 from tests import loops
 from tests.functions.twin import RBF, gram, has_denormals, uniform
 
@@ -104,6 +105,51 @@ def test_with_forgetting_they_follow_a_stream_that_moves_away():
     assert centroid(X[0]) < 1e-3
 
 
+@pytest.mark.parametrize("budget", [1, 7, 8, 15, 16, 30])
+def test_the_factor_is_the_kernel_matrix_s_after_many_replacements(budget):
+    X = np.random.default_rng(0).normal(0, 0.05, (20_000, 2)).cumsum(0)
+    model = sl.KernelRLS(2, RBF, budget)
+    model.train(X, smooth(X))
+    state, slots = model.state, model.state.factor.order[:budget]
+    basis = from_blocks(state.basis, budget + 1)[slots]
+    assert (basis[-1] == X[1000:]).all(1).any()
+    L = state.factor.lower.reshape(len(state.factor.lower), -1).T[:budget, :budget] + np.eye(budget)
+    K = gram(RBF, basis, basis) + 1e-8 * np.eye(budget)
+    assert_allclose(L / state.factor.inverse_diagonal.ravel()[:budget] @ L.T, K, atol=1e-12)
+    assert_allclose(state.precision.ravel()[slots], np.diag(np.linalg.inv(K)), rtol=1e-2)
+
+
+def test_by_default_rls_follows_inputs_that_move_away():
+    X = uniform(20_000, 2) / 2 + np.linspace(0, 40, 20_000)[:, None]
+    assert rms((sl.KernelRLS(2, RBF, 30).replay(X, smooth(X))[:, 0] - smooth(X))[5000:]) < 0.01
+
+
+def test_by_default_a_full_rls_follows_a_function_that_changes():
+    X = uniform(20_000, 3)
+    y = np.sin(X.sum(1) + np.linspace(0, 10, 20_000))
+    assert rms((sl.KernelRLS(3, RBF, 40).replay(X, y)[:, 0] - y)[5000:]) < 0.06
+
+
+@pytest.mark.parametrize("label", [0.0, 1.0])
+def test_a_standstill_on_new_ground_costs_a_full_rls_little(label):
+    X, model = uniform(2000, 3), sl.KernelRLS(3, RBF, 40)
+    model.train(X, smooth(X))
+    before = rms(model(PROBES) - smooth(PROBES))
+    model.train(50 + 1e-9 * uniform(100_000, 3), np.full(100_000, label))
+    assert model([50, 50, 50]) == pytest.approx(label, abs=1e-3)
+    assert rms(model(PROBES) - smooth(PROBES)) < 1.5 * before
+
+
+@pytest.mark.parametrize("rows", [3, 300])
+@pytest.mark.parametrize("damage", [{"size": 9}, {"size": -1}, {"order": np.arange(1, 10)}])
+def test_a_record_with_a_bad_index_is_refused(rows, damage):
+    model = sl.KernelCentroid(3, RBF, 8)
+    model.train(uniform(rows, 3))
+    record = model.to_record()
+    with pytest.raises(ValueError, match=next(iter(damage))):
+        sl.KernelCentroid.from_record(record | {"factor": record["factor"] | damage})
+
+
 def test_a_full_centroid_takes_in_a_new_region_and_sheds_outliers():
     rng, model = np.random.default_rng(0), sl.KernelCentroid(2, RBF, 20)
     old, new = uniform(5000, 2), uniform(5000, 2, seed=1) + 10
@@ -111,6 +157,15 @@ def test_a_full_centroid_takes_in_a_new_region_and_sheds_outliers():
     model.train(np.r_[old, new])
     assert model([10, 10]) == pytest.approx(model([0, 0]), abs=0.05)
     assert model([10, 10]) < 0.9 * model([5, 5])
+
+
+@pytest.mark.parametrize("kind", [sl.KernelRLS, sl.KernelCentroid])
+def test_an_evicted_vector_cannot_make_the_kernel_undefined(kind):
+    X, model = uniform(3000, 2) * 3, kind(2, sl.kernels.Polynomial(1, 1, 2.5), 3, forgetting=0.1)
+    for rows in np.split(X, 30):
+        model.train(rows, smooth(rows)[:, None][:, : model.n_labels])
+        f = model.decision_function() if model.n_labels else model.distance_function()
+        assert_allclose(model(X[:100]), sl.loads(sl.dumps(f))(X[:100]), 1e-9)
 
 
 def test_a_sample_too_large_for_the_kernel_is_skipped():

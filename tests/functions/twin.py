@@ -30,5 +30,6 @@ def uniform(*shape, seed=0):
 
 
 def has_denormals(state):
-    arrays = [value for value in state.fields().values() if isinstance(value, np.ndarray)]
+    fields = state.fields() | state.factor.fields()
+    arrays = [value for value in fields.values() if isinstance(value, np.ndarray)]
     return any(((array != 0) & (abs(array) < np.finfo(float).tiny)).any() for array in arrays)

@@ -10,7 +10,7 @@ from numpy import uintp
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import inline
 from streamllm.compiled.runtime.lanes import WIDTH, Lanes, broadcast, total, where
-from streamllm.compiled.runtime.views import unpacked
+from streamllm.compiled.runtime.views import flat, unpacked
 from streamllm.compiled.vectors import dot
 
 TINY = 1e-70  # no product of four larger numbers is denormal
@@ -60,9 +60,9 @@ def inner(a: Blocks, b: Blocks) -> float:
 
 
 @inline
-def flush(value: Lanes) -> Lanes:
+def flush(value: Lanes, smallest: float = TINY) -> Lanes:
     """0 in place of what is too small to matter, before it becomes denormal and slow."""
-    return where(abs(value) < TINY, 0.0, value)
+    return where(abs(value) < smallest, 0.0, value)
 
 
 @inline
@@ -78,6 +78,14 @@ def add_outer(matrix: Blocks, factor: float, a: Blocks, b: Floats) -> None:
 def set_row(matrix: Blocks, i: int, values: Floats) -> None:
     for j in range(len(values)):
         unpacked(matrix)[i // WIDTH, j, i % WIDTH] = values[j]
+
+
+@inline
+def set_cross(matrix: Blocks, i: int, values: Blocks, size: int) -> None:
+    """Row and column i of a symmetric matrix."""
+    set_row(matrix, i, flat(values)[:size])
+    for block in range(len(values)):
+        matrix[block, i] = values[block]
 
 
 @inline

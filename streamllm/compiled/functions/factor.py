@@ -1,0 +1,171 @@
+"""The kernel matrix of a changing set of vectors, as K = L D L^T with ones on L's diagonal.
+
+A vector keeps its *slot* for life. Its *position* in L is its rank by age. Substitution needs no
+inverse, so a newcomer does not inherit the rounding errors of those before it.
+"""
+
+from numpy import integer, intp, uintp
+from numpy.typing import NDArray
+
+from streamllm.compiled.functions.matrices import flush, inner
+from streamllm.compiled.protocol import Blocks, Floats
+from streamllm.compiled.runtime import State, inline, routine, stack, stack_lanes
+from streamllm.compiled.runtime.lanes import WIDTH, Lanes, broadcast, total, where
+from streamllm.compiled.runtime.views import flat, load
+from streamllm.compiled.vectors import clear
+
+Index = int | integer  # unsigned in hot loops, which saves the test for a negative one
+SMALLEST = 1e-29  # in L: eight such factors, a block's worth, leave a flushed value normal
+
+
+@inline
+def lane_numbers() -> Lanes:
+    numbers = stack_lanes(1)
+    for i in range(WIDTH):
+        flat(numbers)[i] = i
+    return numbers[0]
+
+
+@inline
+def at(lower: Blocks, column: Index, block: Index) -> Lanes:
+    return lower[uintp(column), uintp(block)]
+
+
+@inline
+def less_product(a: float, b: float, c: float) -> float:
+    """a - b c in one instruction, as only Lanes are fused. Substitution is a chain of these."""
+    return (a - broadcast(b) * c)[0]
+
+
+@inline
+def forward(lower: Blocks, v: Blocks) -> None:
+    """v <- L^-1 v"""
+    x = stack(WIDTH)
+    for block in range(len(v)):
+        j, rest = WIDTH * block, flush(v[block])
+        for i in range(WIDTH):
+            x[i] = rest[i]
+            for earlier in range(WIDTH - 1):
+                if earlier < i:
+                    x[i] = less_product(x[i], at(lower, j + earlier, block)[i], x[earlier])
+        v[block] = flush(load(x, 0))
+        for below in range(uintp(block + 1), uintp(len(v))):
+            rest = v[below]
+            for i in range(WIDTH):
+                rest -= at(lower, j + i, below) * x[i]
+            v[below] = rest
+
+
+@inline
+def four_products(lower: Blocks, j: Index, v: Blocks) -> tuple[float, ...]:
+    """Columns j to j + 3, each times v, over the blocks below the diagonal's."""
+    a = b = c = d = broadcast(0.0)
+    for back in range(len(v) - 1 - j // WIDTH):  # the block that was solved last is needed last
+        block = uintp(len(v) - 1 - back)
+        a, b = a + at(lower, j, block) * v[block], b + at(lower, j + 1, block) * v[block]
+        c, d = c + at(lower, j + 2, block) * v[block], d + at(lower, j + 3, block) * v[block]
+    return total(a), total(b), total(c), total(d)
+
+
+@inline
+def backward(lower: Blocks, v: Blocks, out: Blocks) -> None:
+    """out = L^-T v"""
+    x = stack(WIDTH)
+    for back in range(len(out)):
+        block = uintp(len(out) - 1 - back)
+        j = WIDTH * block
+        known = four_products(lower, j, out) + four_products(lower, j + 4, out)
+        for up in range(WIDTH):
+            i = WIDTH - 1 - up
+            x[i] = v[block][i] - known[i]
+            for done in range(WIDTH - 1):
+                later = WIDTH - 1 - done
+                if later > i:
+                    x[i] = less_product(x[i], at(lower, j + i, block)[later], x[later])
+        out[block] = flush(load(x, 0))
+
+
+@inline
+def moved_up(lower: Blocks, column: Index, block: Index) -> Lanes:
+    """A block of a column, one row further down. In memory, a zero follows each column."""
+    return load(flat(lower), uintp(WIDTH * (int(column) * lower.shape[1] + int(block)) + 1))
+
+
+@inline
+def close_up(lower: Blocks, i: int, n_blocks: int, row: Floats) -> None:
+    """Take row i out of the columns up to i, into `row`."""
+    first, above = uintp(i // WIDTH), lane_numbers() < i % WIDTH
+    for j in range(i + 1):
+        kept, row[j] = lower[j, first], flat(lower[j])[uintp(i)]
+        for block in range(first, uintp(n_blocks)):
+            moved = moved_up(lower, j, block)
+            lower[j, block] = where(above, kept, moved) if block == first else moved
+
+
+class FactorState(State):
+    size: int
+    order: NDArray[intp]  # the slot at each position, and after those the vacant ones
+    lower: Blocks  # (columns + 1, blocks): L, with zeros on its diagonal
+    inverse_diagonal: Blocks  # D^-1
+
+    @inline
+    def n_blocks(self) -> int:
+        return (self.size + WIDTH - 1) // WIDTH
+
+    @routine
+    def row_for(self, k: Blocks, row: Blocks) -> float:
+        """row = D^-1 L^-1 k, which a vector with kernel values k adds to L. Returns k' K^-1 k."""
+        z = stack_lanes(self.n_blocks())
+        clear(z)
+        for position in range(self.size):
+            flat(z)[position] = flat(k)[uintp(self.order[position])]
+        forward(self.lower, z)
+        for block in range(len(z)):
+            row[block] = flush(z[block] * self.inverse_diagonal[block])
+        return inner(z, row)
+
+    @routine
+    def coefficients(self, row: Blocks, a: Blocks) -> None:
+        """a = L^-T row = K^-1 k, which is 0 in vacant slots."""
+        solved = stack_lanes(self.n_blocks())
+        backward(self.lower, row, solved)
+        clear(a)
+        for position in range(self.size):
+            flat(a)[uintp(self.order[position])] = flat(solved)[position]
+
+    @routine
+    def append(self, row: Blocks, gap: float) -> None:
+        """Add a vector whose squared distance from the others' span is `gap`."""
+        last = self.size
+        for position in range(last):
+            value = flat(row)[position]
+            flat(self.lower[position])[last] = 0.0 if abs(value) < SMALLEST else value
+        flat(self.inverse_diagonal)[last], self.size = 1.0 / gap, last + 1
+
+    @routine
+    def remove(self, position: int, row: Blocks) -> float:
+        """Take a vector out. Fills the row, and returns the gap, that would append it again.
+
+        Its column w, of weight d, goes into the younger vectors' factor as the update d w w^T.
+        """
+        lower, inverse, order = self.lower, flat(self.inverse_diagonal), self.order
+        n, slot, precision = self.n_blocks(), order[position], inverse[position]
+        w, numbers = stack_lanes(n), lane_numbers()
+        clear(row)
+        close_up(lower, position, n, flat(row))
+        for block in range(n):
+            w[block] = lower[position, block]
+        for j in range(uintp(position), uintp(self.size - 1)):
+            first, lane, old = uintp(j // WIDTH), uintp(j % WIDTH), uintp(j + 1)
+            p = flat(w)[j] if abs(flat(w)[j]) >= SMALLEST else 0.0
+            before, precision = precision, precision + p * p * inverse[old]
+            share = inverse[old] / precision
+            flat(row)[j], inverse[j], order[j] = p * share, before * share, order[old]
+            for block in range(first, uintp(n)):
+                column = moved_up(lower, old, block)
+                w[block] = rest = w[block] - p * column
+                lower[j, block] = flush(column + p * share * rest, SMALLEST)
+            lower[j, first] *= where(numbers > lane, 1.0, 0.0)
+        self.size -= 1
+        order[self.size] = slot
+        return 1.0 / precision
