@@ -24,7 +24,7 @@ class TableMessages(MessageLog):
     """Each row as a message for each topic that has values in it.
 
     A column named `joints.q[0]` is an element of the field `q` of the topic `joints`, and one with
-    a plain name a field of `sample`. So a selection means the same here as in the table.
+    a plain name a field of `sample`. So a column is selected by the same name in both.
     """
 
     def __init__(self, table: Table, clock: Clock | None, tally: Tally) -> None:

@@ -81,7 +81,7 @@ class Picker:
         for (path, size), run in groupby(self.names, lambda name: found[name][:2]):
             names = list(run)
             picks = [found[name].element for name in names]
-            whole = picks == list(range(size or 0))
+            whole = picks == list(range(size or 1))
             self._fields.append((fields_of(names)[0], path, size, None if whole else picks))
 
     def read(self, message: dict[Any, Any]) -> list[Any]:
@@ -106,7 +106,7 @@ class Picker:
             if len(value) != (size or 1):
                 kind = SignalError if value else AbsentError
                 raise kind(f"{name} has {len(value)} values, but had {size or 1} at first")
-            values += value if size is None or picks is None else [value[i] for i in picks]
+            values += value if picks is None else [value[i] for i in picks]
         return values
 
 

@@ -177,6 +177,25 @@ def test_the_derivative_of_a_label_passes_over_messages_without_it():
     assert [y for _, (y,), _ in labels(joiner)] == pytest.approx([100, 100])
 
 
+MESSAGE = {"s": 1, "one": [2], "v": [3, 4], "m": {"a": 5, "b": [6, 7]}, "rows": [[8], [9]]}
+ITEMS = {"s": [1], "one": [2], "v": [3, 4], "v[1]": [4], "m": [5, 6, 7], "m.a": [5], "rows": [8, 9]}
+
+
+@settings(deadline=None, derandomize=True)
+@given(*[st.lists(st.sampled_from(list(ITEMS)), min_size=1, max_size=4)] * 2)
+def test_any_fields_may_be_selected_in_any_order_and_twice(x, y):
+    joiner = Joiner(Selections(",".join(x), ",".join(y)))
+    inputs, label = ([value for item in items for value in ITEMS[item]] for items in (x, y))
+    assert sample(joiner, "sample", MESSAGE) == inputs
+    assert labels(joiner) == [(inputs, label, True)]
+
+
+def test_a_scalar_beside_its_own_derivative():
+    joiner = Joiner(Selections("a.q,d(a.q)"))
+    assert sample(joiner, "a", {"q": 1}, 0.0) is None
+    assert sample(joiner, "a", {"q": 2}, 0.5) == [2, 2]
+
+
 def test_a_query_must_be_as_wide_as_x():
     with pytest.raises(SignalError, match="--query has 1 values, but --x has 2"):
         Joiner(Selections("a.v", query="a.w")).push("a", {"v": [1, 2], "w": 1}, 0.0)
