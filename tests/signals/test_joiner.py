@@ -184,9 +184,9 @@ ITEMS = {"s": [1], "one": [2], "v": [3, 4], "v[1]": [4], "m": [5, 6, 7], "m.a": 
 @settings(deadline=None, derandomize=True)
 @given(*[st.lists(st.sampled_from(list(ITEMS)), min_size=1, max_size=4)] * 2)
 def test_any_fields_may_be_selected_in_any_order_and_twice(x, y):
-    joiner = Joiner(Selections(",".join(x), ",".join(y)))
+    joiner = Joiner(Selections(*(",".join(f"a.{item}" for item in items) for items in (x, y))))
     inputs, label = ([value for item in items for value in ITEMS[item]] for items in (x, y))
-    assert sample(joiner, "sample", MESSAGE) == inputs
+    assert sample(joiner, "a", MESSAGE) == inputs
     assert labels(joiner) == [(inputs, label, True)]
 
 
