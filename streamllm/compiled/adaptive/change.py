@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from streamllm.compiled.adaptive.arithmetic import TINY, blocks_for, surprise
+from streamllm.compiled.adaptive.arithmetic import TINY, blocks_for, flush, surprise
 from streamllm.compiled.adaptive.kalman import Kalman
 from streamllm.compiled.adaptive.scale import Scale
 from streamllm.compiled.protocol import Blocks, Floats
@@ -19,14 +19,17 @@ from streamllm.compiled.runtime.views import flat
 from streamllm.compiled.vectors import clear, dot
 
 TRIFLE = 0.003  # of a label's squared spread: a smaller difference is not worth calling a change
-CAP = 25.0  # on one output's squared error, in usual ones, so that one of many cannot decide
+CAP = 45.0  # on one output's squared error, in usual ones, so that one of many cannot decide
 
-JUMP = 10.0  # the mean of those over the outputs, for a leap
-MATERIAL = 5.0  # and the same against the misfit, at the end of its trial
-ONSET = 10  # samples over which the leap may build up
-TRIAL = 40  # and for which it has to last,
-STRAY = 0.5  # with a squared deviation of at most this share,
-SMOOTH = 2.0  # while the weights' uncertainty about the input rises by at most this factor
+# A leap is a sum of such squares above JUMP for each output, plus FLUKE: few agree by chance.
+JUMP = 9.0
+FLUKE = 20.0
+SUDDEN = 0.6  # the share of it that must be new, and no part of the error's trend
+ONSET = 10  # samples over which it may go on building up
+TRIAL = 30  # and for which it has to last,
+STRAY = 0.25  # with a squared deviation of at most this share,
+SMOOTH = 1.8  # while the weights' uncertainty about the input never leaps by this factor
+MATERIAL = 5.0  # as JUMP, but against the misfit, at the end of the trial
 
 CONFLICT = 4.0  # a squared difference above so many usual ones counts as evidence
 EVIDENCE = 5.0  # each witness gives at most 1
@@ -44,23 +47,32 @@ class Jump(State):
 
     before: Blocks  # the coarse weights from before the leap
     leap: Blocks  # their error since
-    variance: float  # the running mean of phi^T P phi
-    age: int  # of the trial; 0 while there is none
+    trend: Blocks  # the running mean of the error
+    variance: float  # and of phi^T P phi
+    age: int  # of the trial; 0 while there is none, and below 0 just after the input leapt
 
     def __init__(self, kalman: Kalman) -> None:
-        leap = lane_zeros(blocks_for(len(kalman.weight)))
-        super().__init__(before=kalman.weight, leap=leap, variance=0.0, age=0)
+        zeros = lane_zeros(blocks_for(len(kalman.weight)))
+        super().__init__(before=kalman.weight, leap=zeros, trend=zeros, variance=0.0, age=0)
 
     @inline
-    def watch(self, kalman: Kalman, error: Blocks, scatter: Blocks) -> None:
-        """Start a trial if `error` is a leap, given its usual square."""
-        if surprise(error, scatter, CAP) > JUMP * len(self.before):
-            self.age = 1
-            for b in range(len(error)):
-                self.leap[b] = error[b]
-            for k in range(len(self.before)):
-                for b in range(kalman.n_blocks()):
-                    self.before[k, b] = kalman.weight[k, b]
+    def is_on_trial(self) -> bool:
+        return self.age > 0
+
+    @inline
+    def is_leap(self, error: Blocks, scatter: Blocks) -> bool:
+        return surprise(error, scatter, CAP) > JUMP * len(self.before) + FLUKE
+
+    @routine
+    def starts(self, kalman: Kalman, error: Blocks, scatter: Blocks) -> bool:
+        """Whether a leap is sudden. Keeps what its trial will need."""
+        news = stack_lanes(len(error))
+        for b in range(len(error)):
+            self.leap[b], news[b] = error[b], error[b] - self.trend[b]
+        for k in range(len(self.before)):
+            for b in range(kalman.n_blocks()):
+                self.before[k, b] = kalman.weight[k, b]
+        return surprise(news, scatter, 1e100) > SUDDEN * surprise(error, scatter, 1e100)
 
     @routine
     def lasts(self, phi: Blocks, y: Floats, scatter: Blocks) -> bool:
@@ -72,7 +84,7 @@ class Jump(State):
         for b in range(len(stray)):
             self.leap[b] += rate * stray[b]
         steady = surprise(stray, scatter, 1e100) <= STRAY * surprise(self.leap, scatter, 1e100)
-        return surprise(self.leap, scatter, CAP) > JUMP * len(y) and (steady or self.age < ONSET)
+        return self.is_leap(self.leap, scatter) and (steady or self.age < ONSET)
 
     @inline
     def is_material(self, misfit: Blocks, labels: Scale) -> bool:
@@ -93,13 +105,15 @@ class Jump(State):
         variance: float,
     ) -> bool:
         """Take one sample. Returns whether a leap has just lasted its whole trial."""
-        smooth = variance < SMOOTH * self.variance
-        if self.age:
-            self.age = self.age + 1 if smooth and self.lasts(phi, y, scatter) else 0
+        if variance > SMOOTH * self.variance:
+            self.age = -ONSET
+        elif self.age == 0:
+            self.age = self.is_leap(error, scatter) and self.starts(kalman, error, scatter)
         else:
-            self.variance += 0.02 * (variance - self.variance)
-            if smooth:
-                self.watch(kalman, error, scatter)
+            self.age = self.age + 1 if self.age < 0 or self.lasts(phi, y, scatter) else 0
+        self.variance += 0.2 * (variance - self.variance)
+        for b in range(len(error)):
+            self.trend[b] = flush(self.trend[b] + 0.03 * (error[b] - self.trend[b]))
         passed = self.age > TRIAL
         self.age = 0 if passed else self.age
         return passed
@@ -138,7 +152,7 @@ class Conflict(State):
         for b in range(len(new)):
             square = (new[b] - old[b]) * (new[b] - old[b])
             expected = with_trifle(self.usual[b], labels.spread[b])
-            size += minimum(square / expected, 4.0 * CAP)
+            size += minimum(square / expected, 100.0)
             square = minimum(square, 9.0 * expected) if informed else square
             self.usual[b] = maximum(self.usual[b] + rate * (square - self.usual[b]), TINY**2)
         if informed:

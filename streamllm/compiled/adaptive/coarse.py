@@ -6,14 +6,14 @@ move breaks elsewhere, the stored samples soon repair.
 
 from typing import TYPE_CHECKING
 
-from streamllm.compiled.adaptive.arithmetic import surprise, track
-from streamllm.compiled.adaptive.gates import CONSTANT, LINEAR
+from streamllm.compiled.adaptive.arithmetic import pad, surprise, track
+from streamllm.compiled.adaptive.gates import CONSTANT, EXTENT, LINEAR
 from streamllm.compiled.adaptive.guard import OPENING
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import inline, routine, stack_lanes
 from streamllm.compiled.runtime.lanes import broadcast, minimum, sqrt, total
 from streamllm.compiled.runtime.views import flat
-from streamllm.compiled.vectors import dot
+from streamllm.compiled.vectors import clip, dot
 
 if TYPE_CHECKING:
     from streamllm.compiled.adaptive.state import AdaptiveState
@@ -24,10 +24,10 @@ DRIFT = 4e-4  # process noise a step, as a share of the prior, on new ground
 CALM_DRIFT = 0.03  # the share of that which is left on known ground
 CALM_PACE = 0.1  # and the same for the gates' steps
 RESCALING_DRIFT = 0.1  # for each share of the inputs' spread that is new
-CHANGE_DRIFT = 0.01  # once, after a change
 SPARSITY = 5.0  # the lasso's strength, for each unit of noise
-MISFIT_RATE = 1e-3
-STALE = 0.3  # the weight of a sample from before a change
+CLOSE_FIT = 0.15  # below this noise the gates' steps shrink with it, or they would be the error
+MISFIT_RATE = 1e-3  # of the running squared error on stored samples
+STALE = 0.7  # the weight of a sample from before a change
 HORIZON = 300.0  # samples that are worth rehearsing at an adaptivity of 1
 SETTLED = 200  # samples after the start or a change in which none is looked for
 WITNESS_AGE = 100  # a younger sample is part of the same visit
@@ -55,8 +55,19 @@ def recall(model: "AdaptiveState", slot: int, phi: Blocks, slopes: Blocks, error
 
 
 @inline
+def amend(model: "AdaptiveState", slot: int, phi: Blocks, error: Blocks) -> None:
+    """Correct the error on a sample from before a change."""
+    f, labels = stack_lanes(len(error)), model.labels
+    pad(model.memory.y[slot], f)
+    for b in range(len(f)):
+        f[b] = clip((f[b] - error[b] - labels.mean[b]) * labels.inverse[b], EXTENT)
+    then = model.memory.time[slot]
+    model.eras.amend(then, model.time, model.kalman.prior, phi, flat(f), flat(error))
+
+
+@inline
 def turn_gates(
-    model: "AdaptiveState", slot: int, phi: Blocks, slopes: Blocks, error: Blocks, trust: float
+    model: "AdaptiveState", slot: int, phi: Blocks, slopes: Blocks, error: Blocks, pace: float
 ) -> None:
     """Down the gradient of sum_k e_k^2 / (rms(e_k) spread_k), which is fair to every output."""
     urge, pull = stack_lanes(len(error)), stack_lanes(len(phi))
@@ -68,25 +79,25 @@ def turn_gates(
         for k in range(model.n_outputs):
             part += flat(urge)[k] * model.kalman.weight[k, b]
         pull[b] = part
-    pace = trust * (CALM_PACE + (1.0 - CALM_PACE) * model.freshness)
+    pace *= CALM_PACE + (1.0 - CALM_PACE) * model.freshness
     model.gates.turn(model.inputs, model.memory.x[slot], phi, slopes, pull, pace)
 
 
 @routine
 def rehearse(model: "AdaptiveState", g: Blocks, noise: float) -> None:
     """Learn a random stored sample, after the new one whose step P does not show yet, g g^T."""
-    kalman, slot = model.kalman, model.memory.draw()
+    kalman, memory, slot = model.kalman, model.memory, model.memory.draw()
     phi, h, error = stack_lanes(len(g) + 1), stack_lanes(len(g)), stack_lanes(len(model.misfit))
-    slopes, then = stack_lanes(model.gates.n_slope_blocks()), model.memory.time[slot]
+    slopes, then = stack_lanes(model.gates.n_slope_blocks()), memory.time[slot]
     recall(model, slot, phi, slopes, error)
     age = (model.time - then) * max(2.0 * model.adaptivity - 1.0, 0.0) ** 4 / HORIZON
     trust = 1.0 / (1.0 + age * age * age)
     if then < model.eras.changed():
-        model.eras.amend(then, model.time, kalman.prior, phi, error)
+        amend(model, slot, phi, error)
         trust *= STALE
     track(model.misfit, error, trust * max(1.0 / model.time, MISFIT_RATE), 1.0)
-    if model.time > OPENING and not model.jump.age:  # a trial needs the gates to stand still
-        turn_gates(model, slot, phi, slopes, error, trust)
+    if model.time > OPENING and not model.jump.is_on_trial():  # which needs the gates at rest
+        turn_gates(model, slot, phi, slopes, error, trust * min(noise / CLOSE_FIT, 1.0))
     overlap = total(dot(g, phi))
     variance = max(kalman.project(phi, h) - overlap * overlap, 0.0)
     for b in range(len(h)):
@@ -94,6 +105,10 @@ def rehearse(model: "AdaptiveState", g: Blocks, noise: float) -> None:
     noise *= robustness(error, model.misfit, model.n_outputs) / trust
     kalman.steer(h, error, variance + noise)
     kalman.tighten(g, h)
+    if model.time & 1:  # the coarse layer moves under units that are no longer visited
+        for b in range(len(error)):
+            error[b] *= noise / (variance + noise)
+        model.fine.review(memory.owner[slot], model.inputs, memory.x[slot], error, trust)
 
 
 @inline
@@ -102,6 +117,7 @@ def has_changed(
 ) -> bool:
     memory, slot, changed = model.memory, model.memory.witness[unit], model.eras.changed()
     if model.time - changed < SETTLED or model.adaptivity == 0.0:
+        model.jump.age = 0
         return False
     if model.jump.has_passed(model.kalman, phi, y, error, model.scatter, variance):
         return model.jump.is_material(model.misfit, model.labels)
@@ -127,7 +143,8 @@ def learn(
     changed = has_changed(model, unit, phi, y, error, variance)
     expected = max(variance + noise * robustness(error, model.scatter, len(y)), variance / gain)
     kalman.steer(h, error, expected)
-    track(model.scatter, error, model.error_rate(), 1.0)
+    if not model.jump.is_on_trial():  # a leap is judged by what was usual before it
+        track(model.scatter, error, model.error_rate(), 1.0)
     for b in range(len(error)):
         error[b] *= 1.0 - variance / expected
     rehearse(model, h, noise)
@@ -135,8 +152,7 @@ def learn(
     kalman.shrink(feature, model.labels, 0.0 if feature == CONSTANT else SPARSITY * noise)
     if changed:
         model.eras.close(model.time)
-        model.freshness, model.conflict.evidence, model.jump.age = 1.0, 0.0, 0
-        kalman.loosen(CHANGE_DRIFT)
+        model.freshness, model.conflict.evidence = 1.0, 0.0
     return 1.0 + variance / noise
 
 

@@ -35,6 +35,7 @@ VACANT = 1e100  # the distance of a lane that holds no unit
 
 OFFSET_PRIOR = 0.4  # variances, as multiples of the noise's
 SLOPE_PRIOR = 0.5  # of the rise over one radius
+REVIEW = 0.3  # the weight of a stored sample, and the most of its error that a step removes
 FINE_DRIFT = 1e-3  # process noise, as a share of the prior
 
 
@@ -156,6 +157,15 @@ class Fine(State):
             doubt[b] -= step * u[b] * doubt[b]
             for k in range(len(terms)):
                 terms[k, b] = flush(terms[k, b] + step * flat(error)[k])
+
+    @routine
+    def review(self, unit: int, scale: Scale, x: Floats, rest: Blocks, trust: float) -> None:
+        """Fit one unit to what the coarse layer leaves of a stored sample."""
+        u = stack_lanes(len(self.relevance))
+        self.offset_from(unit, scale, x[: self.center.shape[1]], u)
+        for k in range(self.terms.shape[1]):
+            flat(rest)[k] -= total(dot(self.terms[unit, k], u))
+        self.correct(unit, u, rest, REVIEW * trust, REVIEW)
 
 
 @inline

@@ -32,6 +32,7 @@ FIRST_SHIFT = 1.1  # the largest of the first b
 FIRST_SHARPNESS = 6.0
 RIDGE_RATE = 0.017  # about how far a step turns a ridge
 DECAY = 0.007  # of a, for each unit of that: a ridge stays broad unless the data insist
+BOLDEST = 2.0  # the largest step, in usual ones: a larger one would jolt the output
 FAIRNESS = 0.1  # each ridge's step is normalised, down to this share of the mean squared gradient
 THRESHOLD_RATE = 0.06  # for c, as a multiple of the ridges' rate
 SHARPNESS_RATE = 3.0  # for log k
@@ -114,13 +115,13 @@ class Gates(State):
         self.n_turns += 1
         rate, powers = max(1.0 / self.n_turns, 0.01), broadcast(0.0)
         for b in range(RIDGE_BLOCKS):
-            step[b] = flush(pull[b] * slopes[b])
+            step[b] = flush(clip(pull[b] * slopes[b], 1e3))
             self.power[b] = flush(self.power[b] + rate * (step[b] * step[b] - self.power[b]))
             powers += self.power[b]
         usual = total(powers) / N_RIDGES + TINY
         size, kept = pace * RIDGE_RATE / math.sqrt(n_inputs), 1.0 - pace * RIDGE_RATE * DECAY
         for b in range(RIDGE_BLOCKS):
-            step[b] *= size / sqrt(self.power[b] + FAIRNESS * usual)
+            step[b] = size * clip(step[b] / sqrt(self.power[b] + FAIRNESS * usual), BOLDEST)
             self.shift[b] += step[b]
         for j in range(n_inputs):
             z = flat(features)[LINEAR + j]
@@ -134,11 +135,15 @@ class Gates(State):
             self.sharpness[b] = minimum(maximum(self.sharpness[b] * (1.0 + change), 1.0), 50.0)
 
     @inline
+    def relax(self, j: int, kept: float) -> None:
+        for b in range(RIDGE_BLOCKS):
+            self.tilt[j, b] = flush(kept * self.tilt[j, b])
+
+    @inline
     def bend(self, j: int) -> float:
         """How much the ridges that matter lean on input j."""
         result = broadcast(0.0)
         for b in range(RIDGE_BLOCKS):
-            self.tilt[j, b] = flush(self.tilt[j, b])
             result += self.power[b] * self.tilt[j, b] * self.tilt[j, b]
         return total(result) + TINY
 

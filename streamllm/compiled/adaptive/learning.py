@@ -17,10 +17,11 @@ if TYPE_CHECKING:
 
 FAMILIAR = 300.0  # visits after which a unit's ground is half known
 # Adapting within a run of like samples is feedback, so each may remove only this much of an error.
-COARSE_GAIN = 0.2
-FINE_GAIN = 0.1
+COARSE_GAIN = 0.1
+FINE_GAIN = 0.04
+LONE_GAIN = 0.5  # in the fine layer, of a sample that is not in a run
 RUN_WEIGHT = 0.3  # of such a sample in the fine layer, since its error is much like the last one's
-EVEN = 0.15  # the share of relevance that all inputs have alike
+EVEN = 0.1  # the share of relevance that all inputs have alike
 RELEVANCE_RATE = 0.01
 N_RESTARTS = 3
 
@@ -75,8 +76,12 @@ def rescale(model: "AdaptiveState", inputs: Blocks, labels: Blocks, unit: int) -
 def reweigh(model: "AdaptiveState") -> None:
     """Let distance count along the inputs in which the function bends; one input a step."""
     bend, relevance, n = model.bend, flat(model.fine.relevance), model.n_inputs
-    bend[model.time % n] = model.gates.bend(model.time % n)
-    if model.time % n == 0:
+    turn = model.time % n
+    # No ridge may lean on an input that is stuck while others move, or its first move would jolt.
+    stuck = flat(model.inputs.inverse)[turn] == 0.0 and model.fine.count > 1
+    model.gates.relax(turn, 0.97 if stuck else 1.0)
+    bend[turn] = model.gates.bend(turn)
+    if turn == 0:
         whole = 0.0
         for j in range(n):
             whole += bend[j]
@@ -121,7 +126,7 @@ def learn(
     for b in range(n_blocks):
         error[b] -= local[b]
     gate = gates_from(nearness) * (RUN_WEIGHT if in_run else 1.0)
-    gain = eagerness * FINE_GAIN if in_run else 0.5
+    gain = eagerness * FINE_GAIN if in_run else LONE_GAIN
     for rank in range(N_ACTIVE):
         if gate[rank] > 0.01:
             fine.correct(active[rank], u[rank], error, gate[rank], gain)

@@ -10,6 +10,7 @@ from streamllm.compiled.protocol import Floats
 from streamllm.compiled.runtime import inline, routine, stack_ints, stack_lanes
 from streamllm.compiled.runtime.lanes import broadcast, least, maximum, minimum
 from streamllm.compiled.runtime.views import flat
+from streamllm.compiled.status import LARGEST
 
 if TYPE_CHECKING:
     from streamllm.compiled.adaptive.state import AdaptiveState
@@ -67,3 +68,5 @@ def std(model: "AdaptiveState", x: Floats, out: Floats) -> None:
     for k in range(len(out)):
         spread = flat(model.labels.spread)[k]
         out[k] = math.sqrt(factor * flat(model.noise)[k] + ignorance * spread**2)
+        if model.time < 2:  # one label says nothing about their scale
+            out[k] = LARGEST
