@@ -72,7 +72,7 @@ def cpp_train(learner, X, y=None):
     It returns the number of basis vectors after each row.
     """
     X, y = np.ascontiguousarray(X, float), None if y is None else np.ascontiguousarray(y, float)
-    settings = learner.kernel.gamma, learner.state.tolerance, learner.max_basis
+    settings = learner.kernel.gamma, learner.tolerance, learner.max_basis
     labels = None if y is None else y.ctypes.data
     return one_pass(library().open_trainer(*settings, labels, X.ctypes.data, *X.shape), len(X))
 

@@ -69,7 +69,7 @@ def parameter(name: str, values: ArrayLike, shape: tuple[int | None, ...]) -> Fl
     array = floats(name, values)
     pairs = zip(array.shape, shape, strict=False)
     if array.ndim != len(shape) or any(rule not in (None, length) for length, rule in pairs):
-        rule = str(shape).replace("None", "n")
+        rule = str(shape).replace("None", "n", 1).replace("None", "m")
         raise SettingError(f"{name} has shape {array.shape}, but must have shape {rule}")
     require_finite(name, array)
     return array
@@ -93,6 +93,8 @@ def labels(values: ArrayLike, x: Floats, width: int) -> Floats:
     y = y[..., None] if width == 1 and y.ndim == x.ndim - 1 else y
     expected = (*x.shape[:-1], width)
     y = y.reshape(expected) if width == 0 and y.shape == (0,) else y
+    if y.size and not width:
+        raise SampleError(f"y has shape {y.shape}, but this model learns without labels: omit y")
     if y.shape != expected:
         raise SampleError(f"y has shape {y.shape}, but x of shape {x.shape} needs {expected}")
     return y

@@ -119,7 +119,10 @@ def loads(data: bytes) -> Any:
     if not isinstance(fields, dict) or fields.get("format") != FORMAT:
         if ours or OPENING.startswith(view[1:].tobytes()[: len(OPENING)]):
             raise SnapshotError(f"the snapshot is cut short or damaged ({len(view)} bytes)")
-        raise SnapshotError("this is not a streamllm snapshot")
+        raise SnapshotError(
+            "this is not a streamllm snapshot. For a model of dlib's or scikit-learn's, "
+            "save what read_dlib or from_sklearn gives"
+        )
     version = fields.get("version")
     if isinstance(version, int) and version > VERSION:
         raise NewerSnapshotError(

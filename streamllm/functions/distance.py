@@ -13,7 +13,7 @@ from streamllm.compiled.functions.objects import DistanceState
 from streamllm.errors import SettingError
 from streamllm.functions.base import require_equal
 from streamllm.functions.decision import DecisionFunction, Expansion
-from streamllm.functions.kernels import DEFAULT, KernelLike
+from streamllm.functions.kernels import DEFAULT, Kernel, KernelLike
 
 ROWS = 256  # of the kernel matrix at a time
 AGREEMENT = 1e-4  # of a given squared norm, relative to its terms: dlib may have summed floats
@@ -37,6 +37,11 @@ class DistanceFunction(Expansion):
         basis_vectors: ArrayLike = (),
         squared_norm: float | None = None,
     ) -> None:
+        if isinstance(alpha, Kernel | Expansion):
+            raise SettingError(
+                f"alpha is {alpha!r}, but must be numbers: for dlib's other constructors, "
+                "use kernel=, from_sample or from_decision_function"
+            )
         fields = self._expand(alpha, kernel, basis_vectors)
         computed, size = self._product(self)
         self._finish(fields, computed if squared_norm is None else squared_norm)

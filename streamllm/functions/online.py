@@ -84,6 +84,10 @@ class KernelLearner(Learner, CallableModel):
         return self.state.budget
 
     @property
+    def tolerance(self) -> float:
+        return self.state.tolerance
+
+    @property
     def n_units(self) -> int:
         return self.state.factor.size
 
@@ -134,6 +138,7 @@ class KernelRLS(KernelLearner):
     With the budget spent, a sample that is more useful replaces the vector least useful of late.
     """
 
+    state: KernelRLSState
     _kind = KernelRLSState
     _settings = (*KernelLearner._settings, "ridge")
     _vectors = (*KernelLearner._vectors, "relevance")
@@ -150,6 +155,10 @@ class KernelRLS(KernelLearner):
     ) -> None:
         fields: dict[str, Any] = {"n_labels": 1, "ridge": checks.number("ridge", ridge, 0.0)}
         super().__init__(n_inputs, kernel, max_basis, tolerance, forgetting, **fields)
+
+    @property
+    def ridge(self) -> float:
+        return self.state.ridge
 
     def decision_function(self) -> DecisionFunction:
         """What it has learned so far, as an immutable object."""

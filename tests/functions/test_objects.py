@@ -140,7 +140,7 @@ def nested(depth):
         (lambda: sl.DecisionFunction(ALPHA, np.inf, RBF, BASIS), "b is inf"),
         (lambda: sl.DecisionFunction([1, np.nan], 0, RBF, BASIS[:2]), r"alpha\[1\] is nan"),
         (lambda: sl.DecisionFunction([1, 1], 0, RBF, [[1], [1, 2]]), "different lengths"),
-        (lambda: sl.DecisionFunction([1, 1], 0, RBF, [1, 2]), r"must have shape \(n, n\)"),
+        (lambda: sl.DecisionFunction([1, 1], 0, RBF, [1, 2]), r"must have shape \(n, m\)"),
         (lambda: sl.DecisionFunction([1], 0, RBF, [[]]), "from 1 to 65536"),
         (lambda: sl.DecisionFunction(np.ones(65537), 0, RBF, BASIS), "from 1 to 65536"),
         (lambda: sl.DecisionFunction(ALPHA, 0, RBF, BASIS, "abc"), "must be two"),

@@ -168,6 +168,14 @@ def test_an_evicted_vector_cannot_make_the_kernel_undefined(kind):
         assert_allclose(model(X[:100]), sl.loads(sl.dumps(f))(X[:100]), 1e-9)
 
 
+def test_a_fixed_setting_can_be_read_but_not_changed():
+    model = sl.KernelRLS(3, RBF, 9, tolerance=0.1, ridge=0.2)
+    assert (model.max_basis, model.tolerance, model.ridge) == (9, 0.1, 0.2)
+    for name in ("max_basis", "tolerance", "ridge"):
+        with pytest.raises(AttributeError, match=name):
+            setattr(model, name, 0.5)
+
+
 def test_a_sample_too_large_for_the_kernel_is_skipped():
     X, model = uniform(100, 3), sl.KernelRLS(3, sl.kernels.Linear(), ridge=1e-9)
     X[0], X[1], X[50] = 0, 1e100, -1e100
