@@ -14,13 +14,15 @@ from weakref import WeakKeyDictionary
 from streamllm.errors import SettingError
 from streamllm.functions.base import Function
 from streamllm.functions.decision import DecisionFunction
+from streamllm.functions.labels import Labels
+from streamllm.functions.probabilistic import ProbabilisticFunction
 from streamllm.interop.dlib_encoding import DIGITS, DlibError, Reader, Writer
 from streamllm.interop.dlib_types import LAYOUTS, NORMALIZER, RANGES, CppType, names_of
 from streamllm.snapshot import Location, write_atomically
 
 MAX_BYTES = 2**30
 PICKLE = b"\x80"  # starts every pickle, and no dlib file
-BINARY = {"decision_function", "probabilistic_decision_function"}
+BINARY = {"decision_function", "probabilistic_decision_function", "probabilistic_function"}
 READ_AS: WeakKeyDictionary[Function, CppType] = WeakKeyDictionary()
 
 
@@ -29,11 +31,15 @@ def read_dlib(path: Location, cpp_type: str, labels: Iterable[Any] | None = None
 
     cpp_type: as in C++, such as "normalized_function<decision_function<radial_basis_kernel>>".
         The sample type may be left out.
-    labels: (negative, positive) for a decision function that is a classifier. Files do not say.
+    labels: (negative, positive) of a binary classifier, which files do not hold. The default is
+        dlib's (-1, 1). For a decision function that is a regression, pass ().
     """
     kind = CppType.parse(cpp_type)
-    if labels is not None and BINARY.isdisjoint(kind.names):
-        raise DlibError(f"labels are given, but {cpp_type} holds no binary decision function")
+    pair = Labels((-1, 1) if labels is None else labels).values
+    if pair and labels is not None and BINARY.isdisjoint(kind.names):
+        raise DlibError(f"labels are given, but {cpp_type} holds no binary classifier")
+    if len(pair) not in (0, 2):
+        raise DlibError(f"there are {len(pair)} labels, but there must be two, or () for none")
     if os.path.getsize(path) > MAX_BYTES:
         raise DlibError(f"{os.fspath(path)} is larger than 1 GiB, the most that is read")
     reader = Reader(Path(path).read_bytes(), kind.scalar)
@@ -46,7 +52,7 @@ def read_dlib(path: Location, cpp_type: str, labels: Iterable[Any] | None = None
         parts = read_parts(reader, kind)
         if reader.remaining:
             raise DlibError(f"{reader.remaining} bytes are left over after the object")
-        function = build(parts, labels)
+        function = build(parts, pair or None)
     except (DlibError, SettingError) as error:
         raise DlibError(
             f"{os.fspath(path)} cannot be read as {cpp_type}: {error}. "
@@ -101,7 +107,8 @@ def read_parts(reader: Reader, kind: CppType) -> Parts:
 def build(parts: Parts, labels: Iterable[Any] | None) -> Any:
     kind, arguments = parts
     arguments = {n: build(a, labels) if isinstance(a, tuple) else a for n, a in arguments.items()}
-    return kind(**arguments, labels=labels) if kind is DecisionFunction else kind(**arguments)
+    is_binary = issubclass(kind, DecisionFunction | ProbabilisticFunction)
+    return kind(**arguments, labels=labels) if is_binary else kind(**arguments)
 
 
 def write_parts(writer: Writer, kind: CppType, thing: Any) -> None:
@@ -126,8 +133,10 @@ def write_parts(writer: Writer, kind: CppType, thing: Any) -> None:
 
 def label_type(function: Any) -> str | None:
     """None for real numbers, which are dlib's default."""
-    kinds = set(map(type, function.labels or ()))
-    return "string" if kinds == {str} else "long" if kinds and kinds <= {int, bool} else None
+    for kind, name in ((str, "string"), (int, "long")):
+        if function.labels and all(isinstance(label, kind) for label in function.labels):
+            return name
+    return None
 
 
 def read_label(reader: Reader, cpp_type: str | None) -> Any:
@@ -140,16 +149,21 @@ def read_label(reader: Reader, cpp_type: str | None) -> Any:
     return label
 
 
+def is_rounded(label: float, scalar: str) -> bool:
+    """Whether a whole number would come back as another."""
+    return isinstance(label, int) and abs(label) > 2 ** DIGITS[scalar]
+
+
 def write_label(writer: Writer, cpp_type: str, label: Any) -> None:
     number = isinstance(label, int | float) and abs(label) < math.inf
     if cpp_type == "string" and isinstance(label, str):
         writer.text(label)
     elif number and cpp_type in RANGES and label == int(label) and int(label) in RANGES[cpp_type]:
         writer.integer(int(label))
-    elif number and cpp_type in DIGITS:
+    elif number and cpp_type in DIGITS and not is_rounded(label, cpp_type):
         writer.real(label, cpp_type)
     else:
         raise DlibError(
             f"the label {reprlib.repr(label)} is no {cpp_type}: "
-            "a dlib file holds labels that are all numbers or all strings"
+            "a dlib file's labels are all of one type, which the third argument may choose"
         )

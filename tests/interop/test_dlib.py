@@ -82,9 +82,22 @@ def test_we_read_a_classifier_that_the_wheel_trained(path):
     trainer.set_c(100)
     theirs = trainer.train(dlib.vectors(rows), dlib.array(y.tolist()))
     path.write_bytes(theirs.__getstate__()[0])
-    labels, scores = read_dlib(path, SVM, labels=(-1, 1)).predict(X)
+    labels, scores = read_dlib(path, SVM).predict(X)
     assert_allclose(scores, [theirs(row) for row in rows], atol=1e-11)
     assert (labels == y).mean() > 0.95
+
+
+def test_a_binary_classifier_has_dlibs_labels_unless_others_or_none_are_given(path):
+    f = FUNCTIONS["decision"]()
+    distance = sl.DistanceFunction.from_decision_function(f)
+    for function in (sl.ProbabilisticFunction(-1, 0, distance), f):
+        kind = write_dlib(function, path)
+        assert read_dlib(path, kind).labels == (-1, 1)
+        assert read_dlib(path, kind, labels=["free", "hit"]).labels == ("free", "hit")
+    assert read_dlib(path, kind).describe(np.array([0.3])) == {"label": 1, "score": 0.3}
+    assert read_dlib(path, kind, labels=()).describe(np.array([0.3])) == {}
+    with pytest.raises(sl.StreamllmError, match=r"^there are 3 labels"):
+        read_dlib(path, kind, labels="abc")
 
 
 @pytest.mark.parametrize("name", sorted(FUNCTIONS.keys() - {"probabilistic", "normalized_llm"}))
@@ -210,6 +223,7 @@ def with_labels(*labels):
         (FUNCTIONS["normalized_llm"], None, "no counterpart of LLM"),
         (FUNCTIONS["probabilistic"], None, "put the NormalizedFunction outside"),
         (decision, "decision_function<linear_kernel>", "this object is a decision_function<radial"),
+        (lambda: with_labels(0.5, 2**53 + 1), None, "9007199254740993 is no double"),
         (lambda: with_labels(1, "a"), None, "label 'a' is no double"),
         (lambda: with_labels(1, -1), f"{MULTICLASS}<linear_kernel, unsigned>", "-1 is no unsigned"),
         (lambda: sl.DecisionFunction(b=1e50), SVM[:-1] + "<float>>", "too large for a float"),
