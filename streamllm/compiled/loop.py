@@ -66,6 +66,24 @@ def apply(state: ModelState, x: Floats, out: Floats) -> int:
     return status
 
 
+@routine
+def apply_sparse(state: Any, indices: Any, values: Floats, out: Floats) -> int:
+    """`apply` for a multiclass function, where x is 0 but for x[indices] = values."""
+    if not state.is_initialized():
+        return NOT_INITIALIZED
+    if indices.shape != values.shape or out.shape != (state.n_outputs,):
+        return WRONG_SIZE
+    for i in range(len(indices)):
+        if indices[i] < 0:
+            return WRONG_SIZE
+    if not is_finite(values):
+        return NOT_FINITE
+    result = stack(state.n_outputs)
+    state.predict_sparse(indices, values, result)
+    copy(result, out)
+    return OK
+
+
 @inline
 def train(state: LearnerState, x: Floats, y: Floats, flags: int = ALL) -> int:
     """Learn one sample. `flags`, made of `Train` members, is for an LLM."""

@@ -13,6 +13,7 @@ from streamllm.compiled.runtime.blocks import LaneArray, to_blocks
 from streamllm.errors import NotInitializedError, SampleError, SettingError
 from streamllm.functions.calls import CallableModel
 from streamllm.functions.labels import Labels
+from streamllm.functions.sparse import apply_sparse, is_sparse
 
 NOTES = ("input_names", "output_names", "origin")  # about the object, and no part of its value
 
@@ -20,11 +21,13 @@ NOTES = ("input_names", "output_names", "origin")  # about the object, and no pa
 class Function(CallableModel):
     """An immutable function of a sample, which threads may share.
 
+    A sample may be sparse, as {index: value}; a batch as a list of those, or a SciPy sparse matrix.
     An empty one, made with no arrays, has `n_inputs` 0.
     """
 
     _parts: ClassVar[tuple[str, ...]]  # the attributes that its constructor takes
     _classes: Labels | None = None
+    _open_ended = False  # whether a sparse sample may have indices beyond the inputs
     _sealed = False
 
     def __init__(self, state: ModelState) -> None:
@@ -81,6 +84,8 @@ class Function(CallableModel):
     def _evaluate(
         self, read: entry.Entry, x: ArrayLike, out: Floats | None, shape: tuple[int, ...]
     ) -> Floats:
+        if self.n_inputs and is_sparse(x):
+            return apply_sparse(self, x, out, self._open_ended)
         if self.n_inputs:
             return super()._evaluate(read, x, out, shape)
         x = np.atleast_1d(checks.floats("x", x, SampleError))

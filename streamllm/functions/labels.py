@@ -1,5 +1,6 @@
 """How a classifier's numbers become its labels."""
 
+import operator
 import reprlib
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -11,12 +12,17 @@ from streamllm.errors import SettingError
 
 
 class Labels:
-    """With a threshold, y = (score,) picks the second label above it. Else y = (index, score)."""
+    """y = (index, score) picks a label. With a threshold, y = (score,) picks the second beyond it.
 
-    def __init__(self, labels: Iterable[Any], threshold: float | None = None) -> None:
+    beyond: `operator.gt`, or `operator.lt` for a score that falls towards the second label.
+    """
+
+    def __init__(
+        self, labels: Iterable[Any], threshold: float | None = None, beyond: Any = operator.gt
+    ) -> None:
         if isinstance(labels, set | frozenset) or not isinstance(labels, Iterable):
             raise SettingError(f"labels is {reprlib.repr(labels)}, but must be a list, in order")
-        self.values, self.threshold = tuple(map(plain, labels)), threshold
+        self.values, self.threshold, self.beyond = tuple(map(plain, labels)), threshold, beyond
         if threshold is not None and len(self.values) != 2:
             raise SettingError(
                 f"there are {len(self.values)} labels, but there must be two: (negative, positive)"
@@ -30,9 +36,9 @@ class Labels:
         """The label and score for one result, or arrays of them for rows of results."""
         if y.ndim == 1:
             first = y.item(0)
-            index = int(first) if self.threshold is None else first > self.threshold
+            index = int(first) if self.threshold is None else self.beyond(first, self.threshold)
             return self.values[index], y.item(-1)
-        indices = y[:, 0] if self.threshold is None else y[:, 0] > self.threshold
+        indices = y[:, 0] if self.threshold is None else self.beyond(y[:, 0], self.threshold)
         return self.array[indices.astype(np.intp)], y[:, -1].copy()
 
 

@@ -1,5 +1,7 @@
 """Scores turned into probabilities."""
 
+import math
+import operator
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -7,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamllm import checks
-from streamllm.compiled.functions.objects import ProbabilisticState
+from streamllm.compiled.functions.objects import ProbabilisticState, libsvm_boundary
 from streamllm.errors import SampleError, SettingError
 from streamllm.functions.base import Function
 from streamllm.functions.decision import DecisionFunction
@@ -22,7 +24,8 @@ class ProbabilisticFunction(Wrapper):
 
     function: any function object or model with one output.
     labels: (negative, positive); by default the function's, else (-1, 1). It predicts the likelier.
-    like_libsvm: report P as scikit-learn's SVC does, which is up to 0.005 off this formula.
+    like_libsvm: as scikit-learn's SVC does, report a P that is up to 0.005 off this formula, and
+        predict by the sign of function(x).
     """
 
     _parts = ("alpha", "beta", "function", "labels", "like_libsvm")
@@ -40,9 +43,12 @@ class ProbabilisticFunction(Wrapper):
         self._require_score(self._inner)
         if labels is None:
             labels = getattr(function, "labels", None) or (-1, 1)
-        self._classes, self.like_libsvm = Labels(labels, threshold=0.5), bool(like_libsvm)
+        self.like_libsvm = bool(like_libsvm)
+        boundary = libsvm_boundary(self.beta) if like_libsvm else 0.5
+        falls = like_libsvm and math.copysign(1, self.alpha) > 0
+        self._classes = Labels(labels, boundary, operator.lt if falls else operator.gt)
         fields |= {"alpha": self.alpha, "beta": self.beta, "like_libsvm": self.like_libsvm}
-        super().__init__(ProbabilisticState(**fields))
+        super().__init__(ProbabilisticState(**fields, boundary=boundary))
 
     @classmethod
     def fit(cls, function: Model, X: ArrayLike, y: Iterable[Any]) -> Self:

@@ -30,6 +30,8 @@ LINEAR_CLASSIFIERS = (
 def from_sklearn(estimator: Any) -> Any:
     """The function object that gives a fitted estimator's outputs. docs/functions.md lists them."""
     name = name_of(estimator)
+    if name not in CONVERTERS and hasattr(estimator, "best_estimator_"):
+        raise SettingError(f"{name} is not supported: pass its best_estimator_")
     if name not in CONVERTERS:
         raise SettingError(f"{name} is not supported, only {', '.join(sorted(CONVERTERS))}")
     return CONVERTERS[name](fitted(estimator))
@@ -90,7 +92,7 @@ def two_classes(classifier: Any) -> np.ndarray:
     if len(classifier.classes_) != 2:
         raise SettingError(
             f"{name_of(classifier)} with {len(classifier.classes_)} classes is not supported, "
-            "only with 2: for more, use a linear classifier"
+            "only with 2: a plain linear classifier may have more"
         )
     return classifier.classes_
 

@@ -1,6 +1,7 @@
 import enum
 
 import msgpack
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,7 +11,8 @@ from numpy.testing import assert_array_equal
 
 import streamllm as sl
 from streamllm import MulticlassLinearDecisionFunction as Multiclass
-from tests.functions.twin import uniform
+from streamllm import compiled
+from tests.functions.twin import RBF, uniform
 
 F = Multiclass(uniform(4, 6), uniform(4, seed=1) / 4, ["free", "push", "hit", "jam"])
 SMALL = st.integers(-2, 2)  # exact, with many ties
@@ -59,7 +61,7 @@ def test_objects_can_be_labels_but_not_in_a_snapshot():
 
 
 def test_sparse_samples_give_the_dense_answer(monkeypatch):
-    monkeypatch.setattr("streamllm.functions.multiclass.DENSE_VALUES", 6 * 7)
+    monkeypatch.setattr("streamllm.functions.sparse.DENSE_VALUES", 6 * 7)
     X = uniform(30, 6) * (uniform(30, 6, seed=1) > 0)
     rows = [{j: x[j] for j in np.flatnonzero(x)} for x in X]
     assert [F.predict(row) for row in rows] == [F.predict(x) for x in X]
@@ -68,6 +70,45 @@ def test_sparse_samples_give_the_dense_answer(monkeypatch):
     sparse = pytest.importorskip("scipy.sparse")
     for kind in (sparse.csr_matrix, sparse.coo_array):
         assert_array_equal(F(kind(X)), F(X))
+
+
+def test_other_objects_take_sparse_samples_within_their_width():
+    X = uniform(30, 6) * (uniform(30, 6, seed=1) > 0)
+    rows = [{j: x[j] for j in np.flatnonzero(x)} for x in X]
+    scaled = sl.NormalizedFunction(sl.VectorNormalizer.fit(X), F)
+    for f in (scaled, sl.DecisionFunction(X[:, 0], 0, RBF, X)):
+        assert_array_equal(f(rows), f(X))
+        assert f(rows[0]) == f(X[0])
+        with pytest.raises(sl.SampleError, match="from 0 to 5"):
+            f({6: 1.0})
+
+
+@numba.njit(fastmath=True)
+def sparse_step(state, indices, values, out):
+    return compiled.apply_sparse(state, indices, values, out)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.uint64])
+def test_a_compiled_loop_gets_the_dense_bits_from_a_sparse_sample(dtype):
+    f, out = Multiclass(uniform(19, 6), uniform(19, seed=1), range(19)), np.empty(2)
+    for x in uniform(30, 9) * (uniform(30, 9, seed=1) > 0):
+        assert sparse_step(f.state, np.flatnonzero(x).astype(dtype), x[x != 0], out) == 0
+        assert_array_equal(out, f.apply(x[:6]))
+
+
+@pytest.mark.parametrize(
+    ("f", "indices", "values", "status"),
+    [
+        (F, [-1], [1.0], sl.Status.WRONG_SIZE),
+        (F, [0, 1], [1.0], sl.Status.WRONG_SIZE),
+        (F, [0, 99], [1.0, np.nan], sl.Status.NOT_FINITE),
+        (Multiclass(), [0], [1.0], sl.Status.NOT_INITIALIZED),
+    ],
+)
+def test_a_compiled_loop_refuses_a_bad_sparse_sample(f, indices, values, status):
+    out = np.zeros(2)
+    assert sparse_step(f.state, np.array(indices, np.int32), np.array(values), out) == status
+    assert not out.any()
 
 
 @pytest.mark.parametrize(

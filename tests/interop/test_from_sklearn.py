@@ -16,6 +16,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.frozen import FrozenEstimator
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -37,7 +38,7 @@ def assert_classifies_alike(estimator):
 def assert_equally_likely(estimator):
     function, expected = from_sklearn(estimator), estimator.predict_proba(PROBES)
     assert_allclose(function(PROBES), expected[:, 1], **CLOSE)
-    assert_array_equal(function.predict(PROBES)[0], estimator.classes_[expected.argmax(1)])
+    assert_array_equal(function.predict(PROBES)[0], estimator.predict(PROBES))
 
 
 @every_kernel
@@ -69,6 +70,16 @@ def test_an_svcs_own_probabilities(tmp_path):
         assert_equally_likely(model)
     with pytest.warns(UserWarning, match="up to 0.005"):
         write_dlib(from_sklearn(model), tmp_path / "svc.dat")
+
+
+@pytest.mark.parametrize("alpha", [-2.0, -0.0, 0.0, 2.0])
+@pytest.mark.parametrize("beta", [-30, -1, 0, 0.01, 1.5, 30])
+def test_like_libsvm_the_label_goes_by_the_scores_sign(alpha, beta):
+    score = sl.DecisionFunction([1], 0, sl.kernels.Linear(), [[1]])
+    f = sl.loads(sl.dumps(sl.ProbabilisticFunction(alpha, beta, score, like_libsvm=True)))
+    x = np.array([-9, -1, -1e-3, -1e-9, 0, 1e-9, 1e-3, 1, 9])
+    assert_array_equal(f.predict(x[:, None])[0], np.where(x > 0, 1, -1))
+    assert [f.describe(f.apply(value))["label"] for value in x] == [-1] * 5 + [1] * 4
 
 
 def test_calibrated_probabilities():
@@ -115,6 +126,7 @@ class Rescaled(svm.SVR):
         (lambda: make_pipeline("passthrough"), "no estimator"),
         (lambda: CalibratedClassifierCV(svm.SVC()).fit(X, TWO), "ensemble=False"),
         (lambda: linear_model.RidgeClassifier().fit(X, X > 0.5), "several labels"),
+        (lambda: GridSearchCV(svm.SVC(), {"C": [1]}).fit(X, TWO), "best_estimator_"),
         (lambda: None, "NoneType is not supported"),
     ],
 )

@@ -4,6 +4,7 @@ Lanes left over in a last block repeat its last basis vector, with weight 0. A k
 never meets a vector that the user did not give, for which it might be undefined.
 """
 
+import inspect
 import math
 from typing import Any
 
@@ -14,6 +15,8 @@ from streamllm.compiled.runtime import inline, routine, stack, stack_lanes
 from streamllm.compiled.runtime.lanes import WIDTH, broadcast, greatest, least, maximum, where
 from streamllm.compiled.runtime.views import flat
 from streamllm.compiled.status import LARGEST
+
+EPSILON = 2.0**-52
 
 
 @inline
@@ -97,15 +100,30 @@ class MulticlassState(FunctionState):
 
     @inline
     def predict(self, x: Floats, out: Floats) -> None:
+        products = stack_lanes(len(self.b))
+        multiply(self.weights, x, products)
+        self.choose(products, out)
+
+    @inline
+    def predict_sparse(self, indices: Any, values: Floats, out: Floats) -> None:
+        products = stack_lanes(len(self.b))
+        for block in range(len(products)):
+            partial = broadcast(0.0)
+            for i in range(len(indices)):
+                if indices[i] < self.n_inputs:
+                    partial += self.weights[block, indices[i]] * values[i]
+            products[block] = partial
+        self.choose(products, out)
+
+    @inline
+    def choose(self, products: Blocks, out: Floats) -> None:
         """out = (the first class with the best score, that score)"""
-        scores = stack_lanes(len(self.b))
-        multiply(self.weights, x, scores)
         best, winner = broadcast(-math.inf), broadcast(0.0)
-        for block in range(len(scores)):
-            score = scores[block] - self.b[block]
+        for block in range(len(products)):
+            score = products[block] - self.b[block]
             winner, best = where(score > best, self.index[block], winner), maximum(score, best)
         top = greatest(best)
-        out[0], out[1] = least(where(best == top, winner, WIDTH * len(scores))), top
+        out[0], out[1] = least(where(best == top, winner, WIDTH * len(products))), top
 
 
 @inline
@@ -133,17 +151,27 @@ def as_libsvm_reports(exact: float) -> float:
     return p
 
 
+def libsvm_boundary(beta: float) -> float:
+    """What it reports for a score of 0. For Python, which need compile nothing to know."""
+    return float(inspect.unwrap(as_libsvm_reports)(inspect.unwrap(logistic)(beta)))
+
+
 class ProbabilisticState(FunctionState):
     function: ModelState
     alpha: float
     beta: float
     like_libsvm: int
+    boundary: float  # the probability at which the label changes
 
     @inline
     def predict(self, x: Floats, out: Floats) -> None:
         self.function.predict(x, out)
-        probability = logistic(self.alpha * out[0] + self.beta)
-        out[0] = as_libsvm_reports(probability) if self.like_libsvm else probability
+        score = out[0]
+        out[0] = logistic(self.alpha * score + self.beta)
+        if self.like_libsvm:
+            out[0] = as_libsvm_reports(out[0])
+            if out[0] == self.boundary and score > 0.0:  # a range of scores all give 0.5
+                out[0] += math.copysign(EPSILON, -self.alpha)
 
 
 class NormalizerState(FunctionState):
