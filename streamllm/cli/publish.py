@@ -67,7 +67,7 @@ def publish(
     """
     from streamllm.logs import Table, open_log, samples_of
     from streamllm.logs.base import Tally
-    from streamllm.logs.playback import TableMessages, chosen_topics, paced, sample_messages
+    from streamllm.logs.playback import TableMessages, paced, sample_messages
     from streamllm.logs.table_samples import find_clock
     from streamllm.net.messages import SAMPLE, SAMPLES_ENDPOINT, packer
     from streamllm.net.sockets import Publisher
@@ -93,7 +93,8 @@ def publish(
     else:
         tally = Tally()
         log = TableMessages(log, clock, tally) if isinstance(log, Table) else log
-        messages = log.messages(topics := chosen_topics(log, topic))
+        topics = log.topics_named(topic) if topic else log.topics()
+        messages = log.messages(topics)
 
     sent, pack = 0, packer().pack
     with Publisher(to or SAMPLES_ENDPOINT, lossless=True, security=security) as publisher:
@@ -105,9 +106,6 @@ def publish(
             else:
                 publisher.send(name, pack(content))
                 sent += 1
-    skipped = f"; {tally.skipped:,} skipped, the first at {tally.first_skipped}" * bool(
-        tally.skipped
-    )
     if not sent:
-        raise StreamllmError(f"{path} has nothing to send{skipped}")
-    say(f"{sent:,} messages sent{skipped}", err=True)
+        raise StreamllmError(f"{path} has nothing to send{tally.skips()}")
+    say(f"{sent:,} messages sent{tally.skips()}", err=True)

@@ -23,6 +23,7 @@ READERS = {
     b"SQLite format 3\0": "bags.Bag",
     b"\x89MCAP": "mcap_files.McapFile",
     OPENING: "recording.Recording",
+    b"": "text.table.TextTable",
 }
 
 
@@ -35,8 +36,8 @@ def open_log(path: Path) -> Table | MessageLog:
     else:
         with path.open("rb") as file:
             start = file.read(64)
-        reader = next((r for s, r in READERS.items() if start.startswith(s)), "text.TextTable")
-    module, name = reader.split(".")
+        reader = next(reader for opening, reader in READERS.items() if start.startswith(opening))
+    module, name = reader.rsplit(".", 1)
     with library_errors(path):
         return getattr(import_module(f"streamllm.logs.{module}"), name)(path)
 

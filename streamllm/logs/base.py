@@ -9,7 +9,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamllm.errors import StreamllmError
+from streamllm.errors import SettingError, StreamllmError
+from streamllm.signals.grammar import DEFAULT_TOPIC, suggest
 
 BLOCK_CELLS = 2**18
 FORMATS = "A log is text in UTF-8, npz, MATLAB, Parquet, a ROS bag, MCAP or a recording"
@@ -78,6 +79,21 @@ class MessageLog(Log):
     def topics(self) -> list[str]:
         raise NotImplementedError
 
+    def topics_named(self, wanted: Collection[str]) -> list[str]:
+        """The log's own spellings of topics that it must have. A leading / makes no difference."""
+        there = self.topics()
+        bare = {topic.removeprefix("/") for topic in there}
+        for topic in wanted:
+            if topic.removeprefix("/") not in bare:
+                why = (
+                    " (where a name without TOPIC. is looked for)" if topic == DEFAULT_TOPIC else ""
+                )
+                raise SettingError(
+                    f"{self.path} has no topic {topic!r}{why}{suggest(topic, there)}"
+                )
+        chosen = {topic.removeprefix("/") for topic in wanted}
+        return [topic for topic in there if topic.removeprefix("/") in chosen]
+
     def messages(self, topics: Collection[str]) -> Iterator[Message]:
         """The caller may take topics out of `topics` as it goes, which spares decoding them."""
         raise NotImplementedError
@@ -95,6 +111,12 @@ class Tally:
     def skip(self, reason: str, count: int = 1) -> None:
         self.skipped += count
         self.first_skipped = self.first_skipped or reason
+
+    def skips(self) -> str:
+        """The end of a sentence, empty if nothing was skipped."""
+        return (
+            f"; {self.skipped:,} skipped, the first at {self.first_skipped}" if self.skipped else ""
+        )
 
 
 @contextmanager

@@ -7,11 +7,9 @@ import numpy as np
 
 from streamllm.compiled.join import DEPTH
 from streamllm.compiled.protocol import Floats
-from streamllm.errors import SettingError
 from streamllm.logs.base import LogError, MessageLog
 from streamllm.logs.samples import Chunk, Samples, is_usable
 from streamllm.signals import Joiner, Selections, SignalError
-from streamllm.signals.grammar import DEFAULT_TOPIC, suggest
 
 PATIENCE = 20_000  # messages without it, after which a field that never came is given up on
 
@@ -22,18 +20,12 @@ class MessageSamples(Samples):
     def __init__(self, log: MessageLog, selections: Selections) -> None:
         super().__init__(log)
         self._joiner = Joiner(replace(selections, query=None), patient=True)
-        there = log.topics()
-        for topic in self._joiner.topics:
-            if not topic.startswith("/") and not {topic, f"/{topic}"} & set(there):
-                bare = " (a name without TOPIC. is a field of that one)" * (topic == DEFAULT_TOPIC)
-                raise SettingError(
-                    f"{log.path} has no topic {topic!r}{bare}{suggest(topic, there)}"
-                )
+        self._topics = log.topics_named(self._joiner.topics)
         self._rows: list[Floats] = []
 
     def __iter__(self) -> Iterator[Chunk]:
         joiner, start, refused = self._joiner, None, 0
-        for topic, arrival, content in self.log.messages(joiner.topics):
+        for topic, arrival, content in self.log.messages(self._topics):
             start = arrival if start is None else start
             try:
                 if isinstance(content, str):
@@ -64,9 +56,8 @@ class MessageSamples(Samples):
             else:
                 self.tally.held += 1
         if joiner.stale and joiner.first_stale:
-            self.tally.skip(
-                "the label of time {:.3f}: {}".format(*joiner.first_stale), joiner.stale
-            )
+            t, cause = joiner.first_stale
+            self.tally.skip(f"the label of time {t:.3f}: {cause}", joiner.stale)
             joiner.stale = 0
 
     def _chunk(self) -> Chunk:

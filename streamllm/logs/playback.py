@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from streamllm.compiled.join import RESTART
-from streamllm.logs.base import Kind, LogError, Message, MessageLog, Table, Tally
+from streamllm.logs.base import Kind, Message, MessageLog, Table, Tally
 from streamllm.logs.samples import Samples
 from streamllm.logs.table_samples import Clock
 from streamllm.net.messages import SAMPLE
-from streamllm.signals.grammar import split_topic, suggest
+from streamllm.signals.grammar import split_topic
 
 LONGEST_PAUSE = 10.0  # seconds of the log
 
@@ -92,14 +92,6 @@ def sample_messages(samples: Samples, timed: bool) -> Iterator[Message]:
             yield Message(
                 SAMPLE, t, {"id": next(ids), "x": x, "y": y} | ({"t": t} if timed else {})
             )
-
-
-def chosen_topics(log: MessageLog, wanted: Collection[str]) -> list[str]:
-    there = log.topics()
-    for topic in wanted:
-        if not {topic, f"/{topic}"} & set(there):
-            raise LogError(f"{log.path} has no topic {topic!r}{suggest(topic, there)}")
-    return [t for t in there if not wanted or t in wanted or t.removeprefix("/") in wanted]
 
 
 def paced(messages: Iterable[Message], speed: float, rate: float | None) -> Iterator[Message]:

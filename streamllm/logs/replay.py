@@ -1,7 +1,6 @@
 """Learning from a log in bounded memory, with the very bits of `model.replay` on all of it."""
 
 import copy
-from collections import deque
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -12,13 +11,13 @@ import numpy as np
 import streamllm
 from streamllm.compiled.protocol import Floats
 from streamllm.logs import LogError, open_log, samples_of
+from streamllm.logs.backlog import Backlog
 from streamllm.logs.samples import Samples
 from streamllm.logs.scores import Moments, Score, square_sum
 from streamllm.model import Learner, Model
 from streamllm.signals import Selections
 
 WARM_UP = 0.05  # of the rows, which are learned but not scored
-LOOKAHEAD = 2**22  # values read ahead. In a longer log, shares of the rows are estimated.
 LARGEST_STEP = 8192
 SHOWN = 500  # last rows, which a plot shows one by one
 
@@ -47,37 +46,6 @@ class Result:
     report: dict[str, Any]
     snapshot: bytes
     trace: Trace
-
-
-class Queue:
-    """The rows [x, y] that are read but not yet learned."""
-
-    def __init__(self, samples: Samples) -> None:
-        self._log, self._chunks = samples.log, iter(samples)
-        self._waiting: deque[Floats] = deque()
-        self.read, self.taken, self.ended, self._width = 0, 0, False, 1
-
-    def fill(self, rows: int = 0) -> int:
-        """Read ahead. Returns the number of rows in the log: exact once it has ended."""
-        while not self.ended and self.read - self.taken < rows + SHOWN + LOOKAHEAD // self._width:
-            if (chunk := next(self._chunks, None)) is None:
-                self.ended = True
-            elif len(chunk.x):
-                self._waiting.append(np.hstack([chunk.x, chunk.y]))
-                self.read, self._width = self.read + len(chunk.x), self._waiting[-1].shape[1]
-        share = 1.0 if self.ended else np.clip(self._log.progress, 1e-9, 1.0)  # a log may grow
-        return round(self.read / share)
-
-    def take(self, count: int) -> Floats:
-        parts = []
-        self.taken += count
-        while count:
-            rows = self._waiting.popleft()
-            if len(rows) > count:
-                self._waiting.appendleft(rows[count:])
-            parts.append(rows[:count])
-            count -= len(parts[-1])
-        return np.concatenate(parts)
 
 
 class Run:
@@ -125,39 +93,40 @@ def replay_log(
 ) -> Result:
     """`progress` is told the rows done and the rows expected."""
     samples = samples_of(open_log(path), settings.selections)
-    queue, trace = Queue(samples), Trace()
-    if not queue.fill():
+    backlog, trace = Backlog(samples), Trace()
+    if not (total := backlog.fill(settings.delay + SHOWN)):
         raise LogError(f"{path} has no usable rows{_why_none(samples)}")
-    if (rows_in_log := queue.fill(settings.delay)) <= settings.delay:
+    if total <= settings.delay:
         raise LogError(
-            f"{path} has {rows_in_log:,} usable rows, so with --delay {settings.delay} "
+            f"{path} has {total:,} usable rows, so with --delay {settings.delay} "
             "none would be learned"
         )
     run = Run(model := _starting_model(samples, settings), settings)
 
     while True:
-        done = queue.taken
+        done = backlog.taken
         step = max(min(done // 50 + 16, LARGEST_STEP), settings.delay)
-        if done == (total := queue.fill(step)):
+        if done == (total := backlog.fill(step + SHOWN)):
             break
         scored_from = max(int(WARM_UP * total), settings.delay + 1)
         tail_from = max(total - int(settings.holdout * total), scored_from)
         shown_from = total - SHOWN if settings.trace else total
         ends = [end for end in (scored_from, tail_from, shown_from, total) if end > done]
-        rows = queue.take(1 if done >= shown_from else min(done + step, *ends) - done)
+        rows = backlog.take(1 if done >= shown_from else min(done + step, *ends) - done)
         x, y = np.hsplit(rows, [model.n_inputs])
         std = model.std(x[0]) if done >= shown_from and hasattr(model, "std") else np.nan * y[0]
         scored = done >= scored_from or run.online.moments.count > 0
         predictions = run.advance(rows, scored, done >= tail_from)
         if settings.trace:
             units = getattr(model, "n_units", 0)
-            trace.curve.append((queue.taken, square_sum(y - predictions) / len(y), units))
-            trace.last += [(y[0], predictions[0], std)] * (done >= shown_from)
-        progress(queue.taken, total)
+            trace.curve.append((backlog.taken, square_sum(y - predictions) / len(y), units))
+            if done >= shown_from:
+                trace.last.append((y[0], predictions[0], std))
+        progress(backlog.taken, total)
 
     report = {
         "log": str(path),
-        "rows": queue.taken,
+        "rows": backlog.taken,
         **asdict(samples.tally),
         "remark": samples.log.remark,
         "inputs": samples.input_names,
@@ -188,5 +157,5 @@ def _why_none(samples: Samples) -> str:
     if tally.held:
         return f": --learn-if was off for {tally.held:,} labels"
     if tally.skipped:
-        return f"; {tally.skipped:,} were skipped, the first at {tally.first_skipped}"
+        return tally.skips()
     return f": {samples.output_names[0]} has no values" if tally.unlabelled else ""

@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streamllm as sl
-from streamllm.logs import replay, text
+from streamllm.logs import backlog, replay
 from streamllm.logs.replay import Settings, replay_log
+from streamllm.logs.text import table as text_table
 from streamllm.signals import Joiner, Selections
 from tests.logs.reading import arm, read, write_csv
 
@@ -26,8 +27,8 @@ def llm():
 @pytest.mark.parametrize("trace", [False, True])
 @pytest.mark.parametrize("delay", [0, 1, 99, 700, 2999])
 def test_chunks_give_the_bits_of_one_replay(tmp_path, monkeypatch, delay, trace):
-    monkeypatch.setattr(text, "STRETCH", 10_000)
-    monkeypatch.setattr(replay, "LOOKAHEAD", 400)
+    monkeypatch.setattr(text_table, "STRETCH", 10_000)
+    monkeypatch.setattr(backlog, "LOOKAHEAD", 400)
     q, tau = arm(3000)
     path = write_csv(tmp_path / "log.csv", q, tau)
     result = replay_log(path, Settings(SELECTIONS, delay, trace=trace))
@@ -70,8 +71,8 @@ def test_a_constant_output_or_too_few_rows_have_no_nmse(tmp_path, rows):
 
 
 def test_memory_does_not_grow_with_the_log(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "STRETCH", 100_000)
-    monkeypatch.setattr(replay, "LOOKAHEAD", 1000)
+    monkeypatch.setattr(text_table, "STRETCH", 100_000)
+    monkeypatch.setattr(backlog, "LOOKAHEAD", 1000)
     monkeypatch.setattr(replay, "LARGEST_STEP", 400)
     peaks, start = [], sl.dumps(llm())
     for rows in (100, 20_000, 100_000):

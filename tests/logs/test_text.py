@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamllm.errors import SettingError
-from streamllm.logs import LogError, open_log, text
+from streamllm.logs import LogError, open_log
+from streamllm.logs.text import table as text_table
 from tests.logs.reading import read
 
 VALUES = np.round(np.random.default_rng(0).normal(0, 900, (30, 3)), 3)
@@ -48,6 +49,7 @@ NAMED = {
     "numbers in a text": "n\ta\tb\tc\n" + "".join(f"step 1 of 2\t{row}\n" for row in TABS),
     "line breaks in quotes": 'a,b,c,"note\n(free)"\n' + ROWS.replace("\n", ',"a\n\n""b"",c"\n'),
     "ditto marks": "a,b,c,note\n" + ROWS.replace("\n", ',"\n'),
+    "a comment with names": "a b c\n" + ALIGNED.replace("\n", "\n# b follows a\n", 1),
     "capitals": CSV.upper(),
 }
 
@@ -94,7 +96,7 @@ def test_decimal_commas_are_found_after_a_long_rest(write):
 
 
 def test_a_quoted_line_break_may_lie_between_stretches(write, monkeypatch):
-    monkeypatch.setattr(text, "STRETCH", 333)
+    monkeypatch.setattr(text_table, "STRETCH", 333)
     rows = "".join(f'"left\narm",{row}\n' for row in ROWS.splitlines())
     got = read(write(f"note,a,b,c\n{rows * 5}oops\n"), "a,b", "c")
     assert (len(got.x), got.skipped, got.first_skipped[:9]) == (150, 1, "line 302:")
@@ -147,7 +149,7 @@ def test_a_point_among_decimal_commas_is_not_guessed(write):
 
 
 def test_line_numbers_hold_across_stretches(write, monkeypatch):
-    monkeypatch.setattr(text, "STRETCH", 5000)
+    monkeypatch.setattr(text_table, "STRETCH", 5000)
     got = read(write(CSV + "\n# pause\n" + ROWS * 40 + "oops\n" + ROWS), "a,b", "c")
     assert (len(got.x), got.first_skipped[:10]) == (42 * 30, "line 1234:")
 

@@ -1,4 +1,4 @@
-"""CSV, TSV and space-aligned text, a stretch of lines at a time."""
+"""A text log, a stretch of lines at a time."""
 
 import math
 import re
@@ -9,8 +9,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from streamllm.logs.base import FORMATS, Block, LogError, Table, Wanted
-from streamllm.logs.text_layout import find_layout, is_number, split
-from streamllm.logs.text_rows import RowReader
+from streamllm.logs.text.cells import is_number, split
+from streamllm.logs.text.layout import find_layout
+from streamllm.logs.text.rows import RowReader
 
 MAX_LINE = 2**20
 STRETCH = 2**21  # characters

@@ -15,7 +15,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from streamllm.logs.base import Block, Kind, LogError, Wanted
-from streamllm.logs.text_layout import BOOLEANS, COMMENT, Layout, split
+from streamllm.logs.text.cells import BOOLEANS, COMMENT, split
+from streamllm.logs.text.layout import Layout
 
 ANY_COMMENT = re.compile(rf"\n{COMMENT.pattern}")
 # Thousands marks are dropped only beside a decimal mark: 1,234 alone could be either.
@@ -121,9 +122,9 @@ class RowReader:
         """Logs that were joined end to end repeat their header, and must agree on it."""
         names = self._layout.names
         cells = [cell.strip() for cell in split(line.lstrip("#"), self._layout.delimiter)]
-        if len(cells) == len(names):
+        if sorted(cells) == sorted(names):
             for i, _ in self._wanted:
-                if cells[i] != names[i] and names[i] in cells and not names[i].isdigit():
+                if cells[i] != names[i] and not names[i].isdigit():
                     raise LogError(
                         f"line {row} is a second header, with {reprlib.repr(cells[i])} in the "
                         f"place of {reprlib.repr(names[i])}: split the file there"
@@ -133,6 +134,7 @@ class RowReader:
 def _single_spaced(data: bytes) -> bytes:
     """Whole lines, with one space between their cells and none at their ends."""
     text = np.frombuffer(b"\n" + data.replace(b"\t", b" "), np.uint8)
-    blank = text <= ord(" ")
-    text = text[np.append((text[:-1] != ord(" ")) | ~blank[1:], True)]
-    return text.tobytes().replace(b"\n ", b"\n")[1:]
+    is_repeated = (text[:-1] == ord(" ")) & (text[1:] <= ord(" "))
+    text = np.compress(np.append(~is_repeated, True), text)
+    is_leading = (text[:-1] == ord("\n")) & (text[1:] == ord(" "))
+    return np.compress(~is_leading, text[1:]).tobytes()
