@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from streamllm.errors import SettingError
 from streamllm.logs import LogError, open_log
 from streamllm.logs.text import table as text_table
+from streamllm.logs.text.rows import RowReader
 from tests.logs.reading import read
 
 VALUES = np.round(np.random.default_rng(0).normal(0, 900, (30, 3)), 3)
@@ -194,9 +195,13 @@ CELLS = st.floats().map(repr) | st.text('0123456789.e+-_ ,"#xnaif\t', max_size=4
 @given(st.lists(st.lists(CELLS, min_size=2, max_size=4).map(",".join), max_size=3))
 def test_arrow_and_python_read_the_same(tmp_path_factory, lines):
     path = tmp_path_factory.getbasetemp() / "either.csv"
-    results = []
-    for ending in ("", "# a comment is no clean row\n"):
-        path.write_text(CSV + "".join(f"{line}\n" for line in lines) + ending)
+    path.write_text(CSV + "".join(f"{line}\n" for line in lines))
+
+    def result():
         got = read(path, "a", "c")
-        results.append((got.x.tolist(), got.y.tolist(), got.skipped, got.first_skipped))
-    assert results[0] == results[1]
+        return got.x.tolist(), got.y.tolist(), got.skipped, got.first_skipped
+
+    by_arrow = result()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(RowReader, "at_once", lambda *_: None)
+        assert result() == by_arrow

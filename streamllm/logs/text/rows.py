@@ -7,6 +7,7 @@ to the same numbers, and says what is wrong with each.
 import math
 import re
 import reprlib
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -18,6 +19,7 @@ from streamllm.logs.base import Block, Kind, LogError, Wanted
 from streamllm.logs.text.cells import BOOLEANS, COMMENT, split
 from streamllm.logs.text.layout import Layout
 
+PIECES = 32  # into which a stretch with a fault is cut, so that most of it is still read fast
 ANY_COMMENT = re.compile(rf"\n{COMMENT.pattern}")
 # Thousands marks are dropped only beside a decimal mark: 1,234 alone could be either.
 GROUPED = {
@@ -65,14 +67,32 @@ class RowReader:
         block = Block.from_arrow(columns, first)
         return block if block.filled.any(axis=0).all() else None
 
-    def by_line(self, lines: list[str], first: int) -> Block:
+    def in_pieces(self, text: str, first: int) -> Iterator[Block]:
+        """For text that `at_once` declines: only the pieces with a fault are read line by line."""
+        lines = self.numbered(text, first)
+        step = len(lines) // PIECES + 100
+        for start in range(0, len(lines), step):
+            rows, texts = zip(*(piece := lines[start : start + step]), strict=True)
+            block = self.at_once("\n".join([*texts, ""]), first)
+            yield block._replace(rows=np.array(rows, np.int64)) if block else self.by_line(piece)
+
+    def numbered(self, text: str, first: int) -> list[tuple[int, str]]:
+        """The lines that are neither blank nor comments."""
+        lines = []
+        for row, line in enumerate(text.split("\n"), first):
+            if COMMENT.match(line):
+                self._check_order(line, row)
+            elif line.strip():
+                lines.append((row, line))
+        return lines
+
+    def by_line(self, lines: list[tuple[int, str]]) -> Block:
         layout, wanted = self._layout, self._wanted
         rows, values, faults, empty = [], [], {}, []
         width, plain = len(layout.names), layout.decimal == "."
-        for row, line in enumerate(lines, first):
+        for row, line in lines:
             cells = split(line, layout.delimiter)
-            if COMMENT.match(line) or not any(map(str.strip, cells)):
-                self._check_order(line, row)
+            if not any(map(str.strip, cells)):
                 continue
             rows.append(row)
             values.append([math.nan] * len(wanted))

@@ -15,7 +15,6 @@ from streamllm.logs.text.rows import RowReader
 
 MAX_LINE = 2**20
 STRETCH = 2**21  # characters
-PIECES = 32  # into which a stretch with a fault is cut, so that most of it is still read fast
 WRAP = 50  # lines that a row with line breaks in its quoted cells may have
 QUOTED = re.compile(r'(?<![^,;\t|])"((?:[^"]|"")*+)"(?![^,;\t|])')
 
@@ -46,10 +45,10 @@ class TextTable(Table):
             if end := text.rfind("\n") + 1:
                 whole = text[:end]
                 block = reader.at_once(whole, first)
-                yield from [block] if block else _in_pieces(reader, whole, first)
+                yield from [block] if block else reader.in_pieces(whole, first)
                 first += len(block.rows) if block else whole.count("\n")
             if last := text[end:]:
-                block = reader.by_line([last], first)
+                block = reader.by_line(reader.numbered(last, first))
                 if len(self.names) - 1 in dict(wanted) and self._is_cut_off(last, whole):
                     block.cells[:] = math.nan
                     fault = f"it is cut off in its last number: {reprlib.repr(last)}"
@@ -85,14 +84,6 @@ class TextTable(Table):
 
         usual = [digits(text) for text in before.rsplit("\n", 50)[1:] if text.strip()]
         return len(usual) >= 10 and digits(line) < min(usual) - 2 * (max(usual) > min(usual))
-
-
-def _in_pieces(reader: RowReader, text: str, first: int) -> Iterator[Block]:
-    lines = text.split("\n")[:-1]
-    step = len(lines) // PIECES + 100
-    for start in range(0, len(lines), step):
-        piece, at = lines[start : start + step], first + start
-        yield reader.at_once("\n".join([*piece, ""]), at) or reader.by_line(piece, at)
 
 
 def _unwrapped(text: str) -> str:
