@@ -205,3 +205,10 @@ def test_arrow_and_python_read_the_same(tmp_path_factory, lines):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(RowReader, "at_once", lambda *_: None)
         assert result() == by_arrow
+
+
+def test_two_octave_variables_are_not_joined_end_to_end(write):
+    first, second = (f"# name: {name}\n# type: matrix\n{ALIGNED}\n\n" for name in "xy")
+    assert len(read(write(first), "0:2", "2").x) == len(VALUES)
+    with pytest.raises(LogError, match="line 35 starts a second Octave variable"):
+        read(write(first + second), "0:2", "2")

@@ -80,6 +80,11 @@ class RowReader:
         """The lines that are neither blank nor comments."""
         lines = []
         for row, line in enumerate(text.split("\n"), first):
+            if line.startswith("# name: "):
+                raise LogError(
+                    f"line {row} starts a second Octave variable, but a text log holds one table: "
+                    "save with -v7, which writes a MATLAB file"
+                )
             if COMMENT.match(line):
                 self._check_order(line, row)
             elif line.strip():
