@@ -28,6 +28,7 @@ COMMANDS = [
 # The extra that installs each optional package.
 EXTRAS = {
     "matplotlib": "plot",
+    "pyarrow": "tables",
     "scipy": "matlab",
     "h5py": "matlab",
     "rosbags": "ros",
