@@ -4,7 +4,9 @@ Compiled: a user's @njit loop over up to 1,000 samples, and dlib's C++ over the 
 same object read from a file. Their values are checked to agree. Each figure is the best of the
 passes, which take turns. The trainers go round 400 samples of a random walk, and the first pass,
 which fills their budget, is not counted. dlib uses the system's BLAS, which matters for them. The
-tails come from timing 10,000 single steps, of a new trainer, and include reading the clock.
+tails come from timing 10,000 single steps, of a new trainer, and include reading the clock. For
+"own p99.9", each step counts with its shortest time in three identical runs, which leaves out the
+interrupts and keeps every growth and replacement.
 
 From Python: one call for each sample. dlib's wheel gets its own vector type, made beforehand.
 """
@@ -111,25 +113,32 @@ def calls(function, rows):
     return work
 
 
+def figures(ours, theirs, time_steps):
+    runs = np.empty((3, STEPS))
+    for seconds in runs:
+        time_steps(seconds)
+    median, tail, _ = tails(runs.min(0))
+    own = f"{tail / median:.1f}x"
+    return [ours * 1e6, theirs * 1e6, f"{theirs / ours:.1f}x", *tails(runs[-1]), own]
+
+
 def compare_applying(function, n_rows):
     X, out = samples(n_rows, function.n_inputs), np.empty((n_rows, function.n_outputs))
-    peer, seconds = dlib_peer.cpp_apply(function, X), np.empty(STEPS)
+    peer = dlib_peer.cpp_apply(function, X)
     ours, theirs = best_seconds(lambda: apply_all(function.state, X, out), peer, repeats=9) / n_rows
     np.testing.assert_allclose(out[:, 0], peer(), rtol=1e-9, atol=1e-9)
-    time_applying(function.state, X, out, seconds)
-    return [ours * 1e6, theirs * 1e6, f"{theirs / ours:.1f}x", *tails(seconds)]
+    return figures(ours, theirs, lambda seconds: time_applying(function.state, X, out, seconds))
 
 
 def compare_training(new):
-    learner, seconds = new(), np.empty(STEPS)
+    learner = new()
     X, Y = walk(STEPS, learner.n_inputs)
     Y = Y[:, : learner.n_labels].copy()
     x, y = X[:TRAINING_ROWS], Y[:TRAINING_ROWS]
     peer = dlib_peer.cpp_train(learner, x, y if learner.n_labels else None)
     ours, theirs = best_seconds(lambda: train_all(learner.state, x, y), peer, repeats=3) / len(x)
     assert learner.n_units == peer()[-1] == learner.max_basis
-    time_training(new().state, X, Y, seconds)
-    return [ours * 1e6, theirs * 1e6, f"{theirs / ours:.1f}x", *tails(seconds)]
+    return figures(ours, theirs, lambda seconds: time_training(new().state, X, Y, seconds))
 
 
 def compiled_rows():
@@ -167,6 +176,7 @@ def python_rows():
 if __name__ == "__main__":
     if dlib_peer.library():
         header = ["Object", "Inputs", "Basis", "Compiled, us", "dlib C++", "Speed-up"]
-        print_table([*header, "Median", "p99.9", "Max"], compiled_rows())
+        header += ["Median", "p99.9", "Max", "Own p99.9 / median"]
+        print_table(header, compiled_rows())
     header = ["Inputs", "Basis", "Compiled, us", "apply(x, out)", "f(x)", "dlib wheel"]
     print_table([*header, "scikit-learn", "Over the wheel", "Over scikit-learn"], python_rows())
