@@ -15,6 +15,7 @@ from streamllm.compiled.runtime import inline, routine, stack, stack_lanes
 from streamllm.compiled.runtime.lanes import WIDTH, broadcast, greatest, least, maximum, where
 from streamllm.compiled.runtime.views import flat
 from streamllm.compiled.status import LARGEST
+from streamllm.compiled.vectors import dot
 
 EPSILON = 2.0**-52
 
@@ -100,9 +101,14 @@ class MulticlassState(FunctionState):
 
     @inline
     def predict(self, x: Floats, out: Floats) -> None:
-        products = stack_lanes(len(self.b))
-        multiply(self.weights, x, products)
-        self.choose(products, out)
+        if len(self.b) == 1:  # up to eight classes: with its size known, this stays in registers
+            products = stack_lanes(1)
+            products[0] = dot(self.weights[0], x)
+            self.choose(products, out)
+        else:
+            products = stack_lanes(len(self.b))
+            multiply(self.weights, x, products)
+            self.choose(products, out)
 
     @inline
     def predict_sparse(self, indices: Any, values: Floats, out: Floats) -> None:
