@@ -153,7 +153,7 @@ class KernelRLS(KernelLearner):
         forgetting: float = 0.0,
         ridge: float = 1e-3,
     ) -> None:
-        fields: dict[str, Any] = {"n_labels": 1, "ridge": checks.number("ridge", ridge, 0.0)}
+        fields = {"n_labels": 1, "n_replaced": 0, "ridge": checks.number("ridge", ridge, 0.0)}
         super().__init__(n_inputs, kernel, max_basis, tolerance, forgetting, **fields)
 
     @property

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import streamllm as sl
+from streamllm.interop import read_dlib, write_dlib
 from streamllm.net import NodeProcess
 from tests.models import FUNCTIONS, LEARNERS, stream
 
@@ -23,6 +24,14 @@ def test_the_node_serves_it_with_label_and_score(name, tmp_path):
             assert_array_equal(answer.y, function.apply(x))
             verdict = function.predict(x) if function.labels else (None, None)
             assert (answer.fields.get("label"), answer.fields.get("score")) == verdict
+
+
+def test_a_classifier_from_a_dlib_file_is_served_with_label_and_score(tmp_path):
+    kind = write_dlib(sl.DecisionFunction([1], 0, sl.kernels.Linear(), [[2]]), tmp_path / "svm.dat")
+    sl.save(read_dlib(tmp_path / "svm.dat", kind), tmp_path / "model")
+    with NodeProcess("--model", tmp_path / "model") as node, node.client(timeout=30) as client:
+        answers = [client.predict([x]).fields for x in (-1.0, 3.0)]
+    assert [(answer["label"], answer["score"]) for answer in answers] == [(-1, -2), (1, 6)]
 
 
 @pytest.mark.parametrize("name", ["kernel_rls", "kernel_centroid"])

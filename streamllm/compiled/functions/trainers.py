@@ -24,12 +24,14 @@ from streamllm.compiled.vectors import clear
 # relevance. A budget's worth of replacements fades 2% of the past. So a stream that outgrows the
 # budget is followed, and one that stands still or fits in it loses nothing.
 AGEING, TURNOVER = 2.0, 0.02
+FADE_EVERY = 8  # replacements, as it takes a pass over two matrices
 
 
 class KernelRLSState(SpanState):
     """Recursive least squares for y = a . values. What the span leaves unexplained is noise."""
 
     ridge: float
+    n_replaced: int
     covariance: Blocks  # P, of the values: (blocks, slots)
     prior: Blocks  # K, which P was before any label
     relevance: Blocks  # the largest a^2 of late, up to 1
@@ -58,6 +60,7 @@ class KernelRLSState(SpanState):
         if contested:
             admitted = (error * unexplained / variance) ** 2 > self.weakest()[1]
         if admitted:
+            # Its value joins the estimate, as the others predict it. Then y is a reading of it.
             slot = self.admit(x, unexplained + nugget, row, a)
             uncertainty = abs(uncertainty) + unexplained + nugget
             flat(k)[slot], flat(gain)[slot] = own + nugget, uncertainty
@@ -68,11 +71,13 @@ class KernelRLSState(SpanState):
             scale(gain, 1.0 / math.sqrt(variance))
             combine(values, 1.0, gain, error / math.sqrt(variance))
             add_outer(self.covariance, -1.0, gain, flat(gain)[: self.n_slots])
-        self.factor.row_for(values, row)
+        self.factor.row_for(values, row)  # alpha = K^-1 values
         self.factor.coefficients(row, self.alpha[:n])
         if self.factor.size > self.budget:
             self.evict(x)
-            self.forget(TURNOVER / self.budget)
+            self.n_replaced += 1
+            if self.n_replaced % FADE_EVERY == 0:
+                self.forget(FADE_EVERY * TURNOVER / self.budget)
 
     @routine
     def forget(self, share: float) -> None:
