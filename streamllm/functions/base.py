@@ -90,7 +90,10 @@ class Function(CallableModel):
             return super()._evaluate(read, x, out, shape)
         x = np.atleast_1d(checks.floats("x", x, SampleError))
         if not x.shape[-1]:
-            raise SampleError(f"x has shape {x.shape}, but a sample needs at least one value")
+            raise SampleError(
+                f"this {type(self).__name__} is empty and x has shape {x.shape}, but a sample "
+                "needs at least one value: make the object with its arrays"
+            )
         return self._for_width(x.shape[-1]).apply(x, out)
 
     def _for_width(self, n_inputs: int) -> "Function":

@@ -87,7 +87,7 @@ def backward(lower: Blocks, v: Blocks, out: Blocks) -> None:
 
 @inline
 def moved_up(lower: Blocks, column: Index, block: Index) -> Lanes:
-    """A block of a column, one row further down. In memory, a zero follows each column."""
+    """A block as it is once the column has moved up a row. In memory, a zero follows it."""
     return load(flat(lower), uintp(WIDTH * (int(column) * lower.shape[1] + int(block)) + 1))
 
 
