@@ -18,14 +18,14 @@ from streamllm.compiled.vectors import clip, dot
 if TYPE_CHECKING:
     from streamllm.compiled.adaptive.state import AdaptiveState
 
-NOISE = 1.0  # the filter's noise, for each unit of the misfit's root in spreads
+NOISE = 1.5  # the filter's noise, for each unit of the misfit's root in spreads
 ROBUST = 0.03  # and its rise with a sample's squared error, in usual ones
 DRIFT = 4e-4  # process noise a step, as a share of the prior, on new ground
-CALM_DRIFT = 0.03  # the share of that which is left on known ground
+CALM_DRIFT = 0.05  # the share of that which is left on known ground
 CALM_PACE = 0.1  # and the same for the gates' steps
-RESCALING_DRIFT = 0.1  # for each share of the inputs' spread that is new
-SPARSITY = 5.0  # the lasso's strength, for each unit of noise
-CLOSE_FIT = 0.15  # below this noise the gates' steps shrink with it, or they would be the error
+RESCALING_DRIFT = 0.15  # for each share of the inputs' spread that is new
+SPARSITY = 3.0  # the lasso's strength, for each unit of noise
+CLOSE_FIT = 0.1  # below this noise the gates' steps shrink with it, or they would be the error
 MISFIT_RATE = 1e-3  # of the running squared error on stored samples
 STALE = 0.7  # the weight of a sample from before a change
 HORIZON = 300.0  # samples that are worth rehearsing at an adaptivity of 1

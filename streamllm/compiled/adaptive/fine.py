@@ -29,13 +29,13 @@ from streamllm.compiled.vectors import dot, exp
 
 N_ACTIVE = 2
 FALL = 2.0
-FADE = 0.03
+FADE = 0.02
 FAR = 1e6  # spreads: as far as a distance is measured
 VACANT = 1e100  # the distance of a lane that holds no unit
 
 OFFSET_PRIOR = 0.4  # variances, as multiples of the noise's
-SLOPE_PRIOR = 0.5  # of the rise over one radius
-REVIEW = 0.3  # the weight of a stored sample, and the most of its error that a step removes
+SLOPE_PRIOR = 0.6  # of the rise over one radius
+REVIEW = 0.1  # the weight of a stored sample, and the most of its error that a step removes
 FINE_DRIFT = 1e-3  # process noise, as a share of the prior
 
 

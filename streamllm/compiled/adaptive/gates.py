@@ -26,21 +26,20 @@ N_RIDGES = RIDGE_BLOCKS * WIDTH
 CONSTANT, LINEAR = N_RIDGES, N_RIDGES + 1  # places among the features; the switches come last
 EXTENT = 6.0  # of z. Beyond it the ridges and the linear part are flat.
 
-SEED = 0
 FIRST_TILT = 0.6  # the length of a ridge's first a
 FIRST_SHIFT = 1.1  # the largest of the first b
-FIRST_SHARPNESS = 6.0
-RIDGE_RATE = 0.017  # about how far a step turns a ridge
+FIRST_SHARPNESS = 8.0
+RIDGE_RATE = 0.018  # about how far a step turns a ridge
 DECAY = 0.007  # of a, for each unit of that: a ridge stays broad unless the data insist
 BOLDEST = 2.0  # the largest step, in usual ones: a larger one would jolt the output
 FAIRNESS = 0.1  # each ridge's step is normalised, down to this share of the mean squared gradient
 THRESHOLD_RATE = 0.06  # for c, as a multiple of the ridges' rate
-SHARPNESS_RATE = 3.0  # for log k
+SHARPNESS_RATE = 2.0  # for log k
 
 
 @cache
-def first_ridges(n_inputs: int, seed: int) -> dict[str, Blocks]:
-    random = np.random.RandomState(seed)  # its numbers are the same in every NumPy release
+def first_ridges(n_inputs: int) -> dict[str, Blocks]:
+    random = np.random.RandomState(0)  # its numbers are the same in every NumPy release
     tilt = random.normal(0.0, FIRST_TILT / math.sqrt(n_inputs), (N_RIDGES, n_inputs))
     shift = random.uniform(-FIRST_SHIFT, FIRST_SHIFT, N_RIDGES)
     return {"tilt": to_blocks(tilt).swapaxes(0, 1), "shift": to_blocks(shift)}
@@ -58,7 +57,7 @@ class Gates(State):
     def __init__(self, n_inputs: int) -> None:
         per_input = lane_zeros(blocks_for(n_inputs))
         super().__init__(
-            **first_ridges(n_inputs, SEED),
+            **first_ridges(n_inputs),
             power=lane_zeros(RIDGE_BLOCKS),
             pivot=per_input,
             threshold=per_input,

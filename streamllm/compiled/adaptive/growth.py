@@ -11,13 +11,13 @@ from streamllm.compiled.runtime import inline, routine, stack, stack_lanes
 from streamllm.compiled.runtime.views import flat, unpacked
 from streamllm.compiled.vectors import clear
 
-RADIUS = 0.25  # of a unit on new ground, in spreads
+RADIUS = 0.22  # of a unit on new ground, in spreads
 FINEST = 1e4  # the largest precision
 REFINEMENT = 0.03  # of the precision, on each return to a unit whose error is the usual
 WIDENING = 0.99  # of the precision, when a sample lies outside and there is no room for a unit
 CROWDED = 0.05  # a unit is redundant if another stands at less than this d
 SPARE = 0.3  # or, to make room, at this share of the new sample's squared distance
-INHERIT = 0.75  # a new unit within this share of RADIUS^2 of its parent stands on known ground
+INHERIT = 0.5  # a new unit within this share of RADIUS^2 of its parent stands on known ground
 BROADEST = 0.01  # the least precision
 
 

@@ -18,10 +18,10 @@ from streamllm.compiled.runtime.views import flat, unpacked
 from streamllm.compiled.vectors import clear, dot
 
 # The prior variance of the output that each kind of feature stands for.
-RIDGE_PRIOR = 12.0
+RIDGE_PRIOR = 8.0
 CONSTANT_PRIOR = 1.0
-LINEAR_PRIOR = 0.7
-SWITCH_PRIOR = 0.5
+LINEAR_PRIOR = 1.0
+SWITCH_PRIOR = 0.4
 SMALL_WEIGHT = 0.03  # in spreads of the label: below it, the pull towards 0 is proportional
 
 

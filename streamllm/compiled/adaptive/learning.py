@@ -15,12 +15,12 @@ from streamllm.compiled.runtime.views import flat
 if TYPE_CHECKING:
     from streamllm.compiled.adaptive.state import AdaptiveState
 
-FAMILIAR = 300.0  # visits after which a unit's ground is half known
+FAMILIAR = 350.0  # visits after which a unit's ground is half known
 # Adapting within a run of like samples is feedback, so each may remove only this much of an error.
 COARSE_GAIN = 0.1
 FINE_GAIN = 0.04
 LONE_GAIN = 0.5  # in the fine layer, of a sample that is not in a run
-RUN_WEIGHT = 0.3  # of such a sample in the fine layer, since its error is much like the last one's
+RUN_WEIGHT = 0.5  # of such a sample in the fine layer, since its error is much like the last one's
 EVEN = 0.1  # the share of relevance that all inputs have alike
 RELEVANCE_RATE = 0.01
 N_RESTARTS = 3
