@@ -18,6 +18,13 @@ def test_a_linear_function_is_learned_from_few_samples():
     assert nmse(model.apply(X[200:]), X[200:] @ slopes + 7.0) < 0.01
 
 
+def test_a_curve_is_learned():
+    x, grid = np.random.default_rng(0).uniform(0, 100, (2_000, 1)), np.arange(100.0)[:, None]
+    model = sl.AdaptiveLLM(1, 1)
+    model.train(x, np.sin(x / 10))
+    assert nmse(model.apply(grid), np.sin(grid / 10)) < 0.005
+
+
 def test_an_arm_is_predicted_on_a_path_that_it_has_not_taken():
     X, Y = arm.record(arm.motion(32_000))
     model = sl.AdaptiveLLM(18, 6)

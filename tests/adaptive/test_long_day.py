@@ -6,7 +6,7 @@ import pytest
 import streamllm as sl
 from bench import long_day
 from bench.long_day import frozen_error, measured, nmse, path, plant, taught
-from streamllm.compiled.adaptive.guard import PATIENCE
+from streamllm.compiled.adaptive.guard import ABSURD_PATIENCE, PATIENCE
 
 TRIALS = {
     "exactly still": lambda: long_day.standing_still(100_000, 0.0),
@@ -71,13 +71,29 @@ def test_a_wild_row_changes_no_prediction():
     assert model.summary()["held_back"] == 1
 
 
-def test_a_wild_value_is_learned_once_it_lasts():
+@pytest.mark.parametrize(("shift", "patience"), [(1e2, PATIENCE), (1e6, ABSURD_PATIENCE)])
+def test_a_wild_value_is_learned_once_it_lasts(shift, patience):
     X = path(3_000)
     model = taught(X[:2_000])
-    Y = measured(X) + np.array([1e3, 0.0])
+    Y = measured(X) + np.array([shift, 0.0])
     model.train(X[2_000:], Y[2_000:])
-    assert model.summary()["held_back"] == PATIENCE - 1
+    assert model.summary()["held_back"] == patience - 1
     assert model.apply(X[-1])[0] == pytest.approx(Y[-1, 0], rel=0.01)
+
+
+@pytest.mark.parametrize("rows", [[5], [0, 2, 9], range(3_000, 3_050)])
+def test_absurd_rows_do_no_harm_at_rest_or_in_a_burst(rows):
+    X = np.r_[np.tile(path(1), (500, 1)), path(8_000)]
+    spoilt = X.copy()
+    spoilt[rows, 0] = 1e6
+    assert frozen_error(taught(spoilt, plant(X)), X) < 0.02
+
+
+def test_spikes_too_small_for_the_guard_count_for_little():
+    X = path(10_000)
+    Y = measured(X)
+    Y[50::100, 0] += 15.0
+    assert frozen_error(taught(X, Y), X) < 0.02
 
 
 def test_rare_pulses_of_a_quiet_input_are_learned():

@@ -27,6 +27,8 @@ RESCALING_DRIFT = 0.15  # for each share of the inputs' spread that is new
 SPARSITY = 3.0  # the lasso's strength, for each unit of noise
 CLOSE_FIT = 0.1  # below this noise the gates' steps shrink with it, or they would be the error
 MISFIT_RATE = 1e-3  # of the running squared error on stored samples
+SPIKE = 4.0  # an error is a spike beyond so many roots of the misfit,
+SPIKE_FLOOR = 0.1  # plus this share of the label's spread
 STALE = 0.7  # the weight of a sample from before a change
 HORIZON = 300.0  # samples that are worth rehearsing at an adaptivity of 1
 SETTLED = 200  # samples after the start or a change in which none is looked for
@@ -45,6 +47,14 @@ def filter_noise(model: "AdaptiveState") -> float:
 @inline
 def robustness(error: Blocks, mean_square: Blocks, n_outputs: int) -> float:
     return 1.0 + ROBUST * surprise(error, mean_square, 1e6) / n_outputs
+
+
+@inline
+def tame(model: "AdaptiveState", error: Blocks, factor: float) -> None:
+    """Cut the spikes off `error`, and multiply it by `factor`."""
+    for b in range(len(error)):
+        limit = SPIKE * sqrt(model.misfit[b]) + SPIKE_FLOOR * model.labels.spread[b]
+        error[b] = factor * clip(error[b], limit)
 
 
 @inline
@@ -72,7 +82,7 @@ def turn_gates(
     """Down the gradient of sum_k e_k^2 / (rms(e_k) spread_k), which is fair to every output."""
     urge, pull = stack_lanes(len(error)), stack_lanes(len(phi))
     for b in range(len(error)):
-        urge[b] = error[b] / sqrt(model.misfit[b]) * model.labels.inverse[b]
+        urge[b] = clip(error[b] / sqrt(model.misfit[b]), 100.0) * model.labels.inverse[b]
     pull[len(pull) - 1] = broadcast(0.0)
     for b in range(model.kalman.n_blocks()):
         part = broadcast(0.0)
@@ -95,7 +105,6 @@ def rehearse(model: "AdaptiveState", g: Blocks, noise: float) -> None:
     if then < model.eras.changed():
         amend(model, slot, phi, error)
         trust *= STALE
-    track(model.misfit, error, trust * max(1.0 / model.time, MISFIT_RATE), 1.0)
     if model.time > OPENING and not model.jump.is_on_trial():  # which needs the gates at rest
         turn_gates(model, slot, phi, slopes, error, trust * min(noise / CLOSE_FIT, 1.0))
     overlap = total(dot(g, phi))
@@ -105,9 +114,10 @@ def rehearse(model: "AdaptiveState", g: Blocks, noise: float) -> None:
     noise *= robustness(error, model.misfit, model.n_outputs) / trust
     kalman.steer(h, error, variance + noise)
     kalman.tighten(g, h)
+    tame(model, error, 1.0)
+    track(model.misfit, error, trust * max(1.0 / model.time, MISFIT_RATE), 1.0)
     if model.time & 1:  # the coarse layer moves under units that are no longer visited
-        for b in range(len(error)):
-            error[b] *= noise / (variance + noise)
+        tame(model, error, noise / (variance + noise))
         model.fine.review(memory.owner[slot], model.inputs, memory.x[slot], error, trust)
 
 
@@ -143,10 +153,10 @@ def learn(
     changed = has_changed(model, unit, phi, y, error, variance)
     expected = max(variance + noise * robustness(error, model.scatter, len(y)), variance / gain)
     kalman.steer(h, error, expected)
+    tame(model, error, 1.0)
     if not model.jump.is_on_trial():  # a leap is judged by what was usual before it
         track(model.scatter, error, model.error_rate(), 1.0)
-    for b in range(len(error)):
-        error[b] *= 1.0 - variance / expected
+    tame(model, error, 1.0 - variance / expected)
     rehearse(model, h, noise)
     feature = model.time % (LINEAR + 2 * model.n_inputs)
     kalman.shrink(feature, model.labels, 0.0 if feature == CONSTANT else SPARSITY * noise)

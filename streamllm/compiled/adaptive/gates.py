@@ -28,6 +28,7 @@ EXTENT = 6.0  # of z. Beyond it the ridges and the linear part are flat.
 
 FIRST_TILT = 0.6  # the length of a ridge's first a
 FIRST_SHIFT = 1.1  # the largest of the first b
+FINENESS = 0.6  # ridge i starts i^(FINENESS / inputs) times narrower: few inputs allow detail
 FIRST_SHARPNESS = 8.0
 RIDGE_RATE = 0.018  # about how far a step turns a ridge
 DECAY = 0.007  # of a, for each unit of that: a ridge stays broad unless the data insist
@@ -42,6 +43,8 @@ def first_ridges(n_inputs: int) -> dict[str, Blocks]:
     random = np.random.RandomState(0)  # its numbers are the same in every NumPy release
     tilt = random.normal(0.0, FIRST_TILT / math.sqrt(n_inputs), (N_RIDGES, n_inputs))
     shift = random.uniform(-FIRST_SHIFT, FIRST_SHIFT, N_RIDGES)
+    fineness = np.arange(1, N_RIDGES + 1) ** (FINENESS / n_inputs)
+    tilt, shift = tilt * fineness[:, None], shift * fineness
     return {"tilt": to_blocks(tilt).swapaxes(0, 1), "shift": to_blocks(shift)}
 
 

@@ -1,43 +1,51 @@
 """Keeps absurd rows out of the model, until they persist and so prove to be real."""
 
-import numpy as np
-
 from streamllm.compiled.adaptive.scale import Scale
 from streamllm.compiled.protocol import Blocks, Floats
-from streamllm.compiled.runtime import inline, routine
+from streamllm.compiled.runtime import inline, routine, stack
 from streamllm.compiled.runtime.lanes import any_lane, maximum, where
 
-WILD = 5.0  # a value is wild if it lies so many times the range seen outside that range
-PATIENCE = 10  # the tenth wild value in a row is learned
+WILD = 5.0  # a value is wild if it lies so many times the range seen outside that range,
+ABSURD = 1000.0  # and absurd if so many
+PATIENCE = 10  # the tenth wild value in a row is learned,
+ABSURD_PATIENCE = 100  # or the hundredth if it is absurd, since the scale never shrinks again
 OPENING = 16  # rows that are learned unchecked, as there is no range yet, and judged afterwards
-ABSURD = 100.0  # as WILD, for the range of so few rows
+N_STRAYS = 3
 
 
 @inline
 def holds_back(scale: Scale, values: Blocks) -> bool:
     """Whether some value is wild and has not persisted yet.
 
-    A signal that has never varied keeps its strikes, so that rare pulses are learned in the end.
+    A signal that has never varied keeps its strikes, so that rare pulses are learned in the end,
+    and has only its own size to tell what is absurd.
     """
     hold = False
     for b in range(len(values)):
-        low, high = scale.low[b], scale.high[b]
-        wild = maximum(low - values[b], values[b] - high) > WILD * (high - low)
-        strikes = where(wild, scale.strikes[b] + 1.0, where(high > low, 0.0, scale.strikes[b]))
-        scale.strikes[b] = strikes
-        hold |= any_lane(where(wild, strikes, PATIENCE) < PATIENCE)
+        extent = scale.high[b] - scale.low[b]
+        outside = maximum(scale.low[b] - values[b], values[b] - scale.high[b])
+        wild, strikes = outside > WILD * extent, scale.strikes[b]
+        scale.strikes[b] = where(wild, strikes + 1.0, where(extent > 0.0, 0.0, strikes))
+        absurd = outside > ABSURD * where(extent > 0.0, extent, 1.0 + abs(scale.low[b]))
+        patience = where(wild, where(absurd, ABSURD_PATIENCE, PATIENCE), 0.0)
+        hold |= any_lane(scale.strikes[b] < patience)
     return hold
 
 
 @routine
 def has_stray(rows: Floats) -> bool:
-    """Whether, in some column, one row lies absurdly far from all the others."""
+    """Whether, in some column, up to N_STRAYS rows lie absurdly far from the others."""
+    column = stack(len(rows))
     for j in range(rows.shape[1]):
-        lowest = low = np.inf
-        highest = high = -np.inf
-        for t in range(len(rows)):
-            low, lowest = min(low, max(lowest, rows[t, j])), min(lowest, rows[t, j])
-            high, highest = max(high, min(highest, rows[t, j])), max(highest, rows[t, j])
-        if max(low - lowest, highest - high) > ABSURD * (high - low) > 0.0:
+        for t in range(len(rows)):  # sort by insertion
+            place = t
+            while place > 0 and column[place - 1] > rows[t, j]:
+                column[place] = column[place - 1]
+                place -= 1
+            column[place] = rows[t, j]
+        low, high = column[N_STRAYS], column[-1 - N_STRAYS]
+        # Where the others are all equal, a switch going from 0 to 1 must not count.
+        extent = high - low if high > low else 1.0 + abs(low)
+        if max(low - column[0], column[-1] - high) > ABSURD * extent:
             return True
     return False
