@@ -25,13 +25,14 @@ def compile(models: tuple[Path, ...]) -> None:
 
     import streamllm as sl
     from streamllm.compiled.runtime import cache
+    from streamllm.compiled.wire import responding
     from streamllm.logs.arrays import ArrayTable
     from streamllm.logs.table_samples import TableSamples
-    from streamllm.net.shortcut import compile_shortcuts
     from streamllm.signals import Joiner, Selections
 
     start = time.monotonic()
     for model in (sl.LLM(1, 1), sl.AdaptiveLLM(1, 1), *map(sl.load, models)):
+        responding(model.state)
         click.echo(f"{type(model).__name__} is ready")
     Joiner(Selections("topic.x"))
     list(
@@ -39,7 +40,6 @@ def compile(models: tuple[Path, ...]) -> None:
             ArrayTable(Path(), [("x", np.zeros(2)), ("y", np.zeros(2))]), Selections("x", "y")
         )
     )
-    compile_shortcuts()
     filled = [str(folder) for folder in cache.folders() if folder.is_dir()]
     if not filled:
         raise sl.StreamllmError("no cache folder is writable: set NUMBA_CACHE_DIR to one that is")

@@ -1,64 +1,99 @@
-"""Numbers in and out of packed messages whose layout is known. msgpack is big-endian."""
+"""Answering a packed sample whose layout is known, without decoding it."""
 
-from typing import Any
+from collections.abc import Callable
+
+import numpy as np
+from numba.core import types
 
 from streamllm.compiled.loop import is_finite
+from streamllm.compiled.protocol import ModelState
 from streamllm.compiled.runtime import State, inline
-from streamllm.compiled.runtime.objects import data_of
+from streamllm.compiled.runtime.objects import OBJECT, address_of
 from streamllm.compiled.runtime.routine import entry_point
 from streamllm.compiled.runtime.views import bytes_at, floats_at
 
-WORD = 8
+CONTENT = bytes.__basicsize__ - 1  # where a bytes object's content starts
 UNLIKE = -1
+
+Place = tuple[int, int, int]
+ABSENT: Place = 0, 0, 0  # of a word that stays 0
 
 
 class Layout(State):
-    """A `message`, and where its numbers lie in it.
+    """A packed `message`, and where the numbers lie in any other of its layout.
 
-    Number i is the `sizes[i]` bytes that end at `ends[i]`. As a native word, it is `words[i]`.
-    `mask` is 255 at every other byte, where a message of this layout equals `example`.
+    Number i is `words[i]` as a native word. `places[i]` is the index of its lowest byte in the
+    message, the step to the next, and their count. `mask` is 255 at every other byte.
     """
 
+    def __init__(self, message: bytes, places: list[Place]) -> None:
+        packed, mask = np.frombuffer(message, np.uint8), np.full(len(message), 255, np.uint8)
+        mask[[lowest + b * step for lowest, step, size in places for b in range(size)]] = 0
+        words = np.zeros(len(places), np.int64)
+        super().__init__(message=packed, mask=mask, places=np.array(places, np.int64), words=words)
+
     @inline
-    def read(self) -> bool:
-        """From the message to the words. False if the message has another layout."""
-        differences = 0
-        for i in range(len(self.message)):
-            differences |= (self.message[i] ^ self.example[i]) & self.mask[i]
-        words = bytes_at(self.words.ctypes.data, (len(self.words), WORD))
-        for i in range(len(words)):
-            for b in range(self.sizes[i]):
-                words[i, b] = self.message[self.ends[i] - 1 - b]
+    def read(self, address: int) -> bool:
+        """From the message at `address` to the words. False if it has another layout."""
+        given, differences = bytes_at(address, len(self.message)), 0
+        for i in range(len(given)):
+            differences |= (given[i] ^ self.message[i]) & self.mask[i]
+        for i in range(len(self.words)):
+            word = 0
+            for b in range(self.places[i, 2]):
+                word |= types.int64(given[self.places[i, 0] + b * self.places[i, 1]]) << 8 * b
+            self.words[i] = word
         return differences == 0
 
     @inline
     def write(self) -> None:
-        words = bytes_at(self.words.ctypes.data, (len(self.words), WORD))
-        for i in range(len(words)):
-            for b in range(self.sizes[i]):
-                self.message[self.ends[i] - 1 - b] = words[i, b]
+        """From the words to the message."""
+        for i in range(len(self.words)):
+            word, lowest, step = self.words[i], self.places[i, 0], self.places[i, 1]
+            for b in range(self.places[i, 2]):
+                self.message[lowest + b * step] = word >> 8 * b
 
 
-@entry_point
-def read_sample(sample: Layout) -> int:
-    """The id, which is the first word, or UNLIKE unless all the others are finite floats."""
-    floats = floats_at(sample.words.ctypes.data + WORD, len(sample.words) - 1)
-    fits = sample.read() and is_finite(floats)
-    return max(sample.words[0], UNLIKE) if fits else UNLIKE
+class Exchange(State):
+    """A `sample` of words (id, t, x, label, query), and its `answer` of (id, t, y, residual).
 
-
-@entry_point
-def write_answer(sample: Layout, answer: Layout, at_x: Any, residual: Any, now: float) -> None:
-    """The words are (id, t, label, ...) and (id, t, residual, y), where y is there already.
-
-    `at_x` and `residual` are float64 vectors of the label's width; the second is filled.
+    `n_labels` is 0 if there is neither label nor residual. `at_x` is the prediction at x.
     """
+
+    def __init__(self, sample: Layout, answer: Layout, n_outputs: int, n_labels: int) -> None:
+        super().__init__(sample=sample, answer=answer, at_x=np.zeros(n_outputs), n_labels=n_labels)
+
+
+@entry_point
+def respond(model: ModelState, exchange: Exchange, payload: object, now: float) -> int:
+    """Write the answer to `payload`, which is bytes of the sample's length. Returns its id.
+
+    UNLIKE, unless it has the sample's layout and finite numbers.
+    """
+    sample, answer, n, m = exchange.sample, exchange.answer, model.n_inputs, model.n_outputs
     given = floats_at(sample.words.ctypes.data, len(sample.words))
     written = floats_at(answer.words.ctypes.data, len(answer.words))
-    width = (len(written) - 2) // 2
-    prediction, row = floats_at(data_of(at_x), width), floats_at(data_of(residual), width)
+    if not sample.read(address_of(payload) + CONTENT):
+        return UNLIKE
+    if sample.words[0] < 0 or not is_finite(given[1:]):
+        return UNLIKE
+    x, label, query = given[2 : 2 + n], given[2 + n :], given[2 + n + exchange.n_labels :]
+    y, residual, at_x = written[2 : 2 + m], written[2 + m :], exchange.at_x
+    model.predict(x, at_x)
+    for k in range(m):
+        y[k] = at_x[k]
+    if len(query):
+        model.predict(query, y)
+    for k in range(exchange.n_labels):
+        residual[k] = label[k] - at_x[k]
     answer.words[0] = sample.words[0]
-    written[1] = given[1] if sample.sizes[1] else now
-    for k in range(width):
-        written[2 + k] = row[k] = given[2 + k] - prediction[k]
+    written[1] = given[1] if sample.places[1, 2] else now
     answer.write()
+    return sample.words[0]
+
+
+def responding(model: ModelState) -> Callable[..., int]:
+    """Compile `respond` for this kind of model."""
+    empty = Layout(b"", [ABSENT])
+    exchange = Exchange(empty, empty, 0, 0)
+    return respond.compile((model._numba_type_, exchange._numba_type_, OBJECT, types.float64))

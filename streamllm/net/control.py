@@ -9,6 +9,7 @@ from typing import Any
 import zmq
 
 from streamllm import snapshot
+from streamllm.compiled.wire import responding
 from streamllm.errors import StreamllmError
 from streamllm.model import Model
 from streamllm.net import messages
@@ -102,7 +103,7 @@ class Controller:
     def _swap(self, data: Any) -> Task:
         if type(data) is not bytes:
             raise ControlError("the request needs the bytes of a snapshot under `snapshot`")
-        new = yield from _result(self._helper.submit(snapshot.loads, data))
+        new = yield from _result(self._helper.submit(_loaded, data))
         old = self._predictor.model
         if _kind(new) != _kind(old):
             raise ControlError(f"the new model is {_kind(new)}, but must be {_kind(old)}")
@@ -116,6 +117,12 @@ def _result(future: "Future[Any]") -> Task:
     while not future.done():
         yield
     return future.result()
+
+
+def _loaded(data: bytes) -> Model:
+    model = snapshot.loads(data)
+    responding(model.state)  # which may compile
+    return model
 
 
 def _fetched(model: Model) -> bytes:

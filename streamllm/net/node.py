@@ -1,6 +1,7 @@
 """The node's loop. One thread answers and learns, and does the chores between two messages."""
 
 from collections.abc import Callable
+from itertools import chain, islice
 from time import monotonic, time
 from typing import Protocol
 
@@ -10,7 +11,7 @@ from streamllm.net.messages import PING, PONG, SAMPLE, STATUS, Message, checked_
 from streamllm.net.predictor import Predictor
 from streamllm.net.saver import Saver
 from streamllm.net.shortcut import Shortcut
-from streamllm.net.sockets import NOBLOCK, RECEIVE_QUEUE, Publisher, Subscriber
+from streamllm.net.sockets import NOBLOCK, RECEIVE_QUEUE, Publisher, Received, Subscriber
 
 TICK = 0.02  # seconds between two rounds of chores
 IDLE = 0.25  # seconds of silence after which no label waits for its inputs any longer
@@ -80,8 +81,10 @@ class Node:
     def _serve(self, until: float, flags: int, latest: bool) -> None:
         """Answer messages until one ends after `until`, or the socket has been quiet until then."""
         receive, take, answer = self._inlet.take, self._take, self._feed.answer
-        shortcuts, heard = {} if latest else self._feed.shortcuts, self._counts.received
+        shortcuts, heard = self._feed.shortcuts, self._counts.received
+        handover = self._predictor.handover
         while True:
+            asked = monotonic()
             received = receive(flags)
             now = monotonic()
             if received is None:
@@ -90,11 +93,12 @@ class Node:
                     return
                 continue
             topic, payload = received
-            shortcut = shortcuts.get(len(payload))
-            if not (shortcut and topic == SAMPLE and shortcut.answer(payload, now)):
-                due = take(topic, payload, now)
-                if self._take_backlog(due) if latest else due:
-                    answer(now)
+            handover.waited = 0.0 if flags else now - asked
+            shortcut = shortcuts.get(len(payload)) if topic == SAMPLE else None
+            if latest and (newer := receive(NOBLOCK)):
+                self._answer_newest(take(topic, payload, now), newer, now)
+            elif not (shortcut and shortcut.answer(payload, now)) and take(topic, payload, now):
+                answer(now)
             if now >= until:
                 return
 
@@ -109,17 +113,17 @@ class Node:
             self._predictor.reject(error)
         return False
 
-    def _take_backlog(self, due: bool) -> bool:
-        for _ in range(BACKLOG):
-            if (received := self._inlet.take()) is None:
-                break
-            if due and received[0] == PING:  # its status must count the samples before it
-                self._feed.answer(monotonic())
+    def _answer_newest(self, due: bool, newer: Received, arrived: float) -> None:
+        """Read `newer` and all that waits behind it. `due`: the message before is a sample."""
+        for topic, payload in chain([newer], islice(iter(self._inlet.take, None), BACKLOG)):
+            if due and topic == PING:  # its status must count the samples before it
+                self._feed.answer(arrived)
                 due = False
-            if self._take(*received, monotonic()):
+            if self._take(topic, payload, now := monotonic()):
                 self._counts.skipped += due
-                due = True
-        return due
+                due, arrived = True, now
+        if due:
+            self._feed.answer(arrived)
 
     def _tick(self, now: float) -> None:
         if self._counts.received != self._heard:

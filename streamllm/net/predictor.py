@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -9,17 +10,18 @@ import numpy as np
 
 from streamllm import checks
 from streamllm.compiled.protocol import Floats
+from streamllm.compiled.wire import responding
 from streamllm.errors import SampleError, SettingError
 from streamllm.model import Learner, Model, Names
 from streamllm.net import messages
 from streamllm.net.errors import Complaints, MessageError, log
-from streamllm.net.gate import Gate, Residual
+from streamllm.net.gate import Gate
+from streamllm.net.handover import Handover
 from streamllm.net.messages import PREDICTION, Message
 from streamllm.net.sockets import MORE
 from streamllm.net.stats import WINDOW, Counts, Residuals, latency_summary, new_latencies
 
 NO_LABEL = np.empty(0)
-TOPIC = PREDICTION.encode()
 
 
 @dataclass(frozen=True)
@@ -40,15 +42,17 @@ class Predictor:
         self.model: Any = None
         self.frozen = policy.frozen
         self.changes = 0  # of the model, other than by learning
+        self.handover = Handover()
         self.counts, self.complaints = Counts(), Complaints()
-        self._send, self._create, self._pack = send, create, messages.packer().pack
+        self.send, self._create, self._pack = send, create, messages.packer().pack
         self._std, self._within = policy.std, policy.learn_within
+        self._gate: Gate | None = None
         self._latencies = new_latencies()
 
     @property
-    def revision(self) -> tuple[int, int]:
+    def revision(self) -> tuple[int, ...]:
         """Differs whenever the model may."""
-        return self.counts.trained, self.changes
+        return self.counts.trained, self.changes, self._gate.n_undone if self._gate else 0
 
     def adopt(self, model: Model) -> None:
         if (self._std or self._within) and not hasattr(model, "std"):
@@ -62,8 +66,9 @@ class Predictor:
         self.residuals = Residuals(model.n_outputs)
         self._gate = Gate(model, self._within) if self._within else None
         self._describes = type(model).describe is not Model.describe
-        # Whether an answer is no more than y and the residual, and a label is simply learned.
-        self.is_plain = not (self._describes or self._std or self._gate or self.needs_no_label)
+        # Whether an answer is no more than y and the residual, which `respond` can write.
+        self.is_plain = not (self._describes or self._std)
+        self.respond = partial(responding(model.state), model.state)
         self._at_x, self._at_query, self._deviation = np.empty((3, model.n_outputs))
 
     def start(self, n_inputs: int, n_outputs: int) -> None:
@@ -103,21 +108,21 @@ class Predictor:
         if self._std:
             reply["std"] = model.std(query, self._deviation).tolist()
             reply["novelty"] = float(model.novelty(query))
-        self.deliver(self._pack(reply), arrived)
+        self.publish(PREDICTION, reply)
+        self.count_answer(arrived)
         return at_x
 
-    def deliver(self, payload: bytes | memoryview, arrived: float) -> None:
-        """Publish a packed prediction."""
-        send, counts = self._send, self.counts
-        send(TOPIC, MORE)
-        send(payload)
-        self._latencies[counts.predicted % WINDOW] = monotonic() - arrived
+    def count_answer(self, arrived: float) -> None:
+        """Call right after sending one."""
+        counts = self.counts
+        self._latencies[counts.predicted % WINDOW] = (now := monotonic()) - arrived
         counts.predicted += 1
+        self.handover.offer(now)
 
-    def learn(self, x: Floats, label: Floats, residual: Residual, t: float, allowed: bool) -> None:
+    def learn(self, x: Floats, label: Floats, t: float, allowed: bool) -> None:
         if not self.learns:
             return
-        if allowed and not self.frozen and not (self._gate and self._gate.holds(x, residual, t)):
+        if allowed and not self.frozen and not (self._gate and self._gate.holds(x, label, t)):
             self.model.train(x, label)
             self.counts.trained += 1
         else:
@@ -125,8 +130,8 @@ class Predictor:
 
     def publish(self, topic: str, message: Message) -> None:
         payload = self._pack(message)
-        self._send(topic.encode(), MORE)
-        self._send(payload)
+        self.send(topic.encode(), MORE)
+        self.send(payload)
 
     def reject(self, error: Exception) -> None:
         self.counts.rejected += 1

@@ -6,12 +6,13 @@ from typing import Any
 
 from streamllm import checks
 from streamllm.compiled.protocol import Floats
+from streamllm.compiled.status import LARGEST
 from streamllm.errors import SampleError
 from streamllm.net.errors import MessageError
 from streamllm.net.labels import LabelBuffer, Waiting
 from streamllm.net.messages import LABEL, PREDICTION, SAMPLE, Message, checked_id
 from streamllm.net.predictor import NO_LABEL, Predictor
-from streamllm.net.shortcut import Shortcut, compile_shortcuts, is_regular
+from streamllm.net.shortcut import Shortcut, is_regular
 from streamllm.net.stats import Sequences
 from streamllm.net.switch import Switch
 from streamllm.signals.values import NUMBERS, read_vector, vector_reader
@@ -35,7 +36,6 @@ class SampleFeed:
         self._answered: Any = None  # the id of the last one that was
         self._sample: Message = {}
         self._n_inputs: int | None = None  # of the newest sample, while there is no model
-        compile_shortcuts()
         if predictor.model is not None:
             self._make_readers()
 
@@ -56,14 +56,14 @@ class SampleFeed:
 
     def answer(self, arrived: float) -> None:
         sample, id, predictor = self._sample, self._id, self._predictor
-        self._answered = id
-        t = sample.get("t")
-        reply: Message = {"t": t if type(t) in NUMBERS else time()}
+        t: Any = sample.get("t")
+        is_timed = type(t) in NUMBERS and abs(t) <= LARGEST
+        reply: Message = {"t": t if is_timed else time()}
         if id is not None:
             reply["id"] = id
         try:
-            if t is not None and type(t) not in NUMBERS:
-                raise MessageError(f"t is {reprlib.repr(t)}, but must be a number")
+            if t is not None and not is_timed:
+                raise MessageError(f"t is {reprlib.repr(t)}, but must be a finite number")
             if (x := sample.get("x")) is None:
                 raise MessageError(f"the sample has no x, only {reprlib.repr(list(sample))}")
             label, query = sample.get("y"), sample.get("query")
@@ -80,12 +80,7 @@ class SampleFeed:
             self._refuse(reply, error)
             return
         self._example = sample
-        if predictor.needs_no_label:
-            predictor.learn(x, NO_LABEL, [], reply["t"], self._switch.on)
-        elif label is not None:
-            predictor.learn(x, label, reply["residual"], reply["t"], self._switch.on)
-        elif id is not None:
-            self._wait_for_label(id, Waiting(x.copy(), at_x.copy(), reply["t"], self._switch.on))
+        self._learn_or_wait(id, reply["t"], x, label, at_x)
 
     def tend(self, now: float, idle: bool) -> None:
         self._labels.tend(now)
@@ -100,21 +95,32 @@ class SampleFeed:
         if self._predictor.is_plain and SAMPLE not in self._switch.topics and is_regular(sample):
             if len(self.shortcuts) == MAX_SHORTCUTS:
                 self.shortcuts.clear()
-            shortcut = Shortcut(sample, self._predictor, self._sequences, self._switch)
+            shortcut = Shortcut(sample, self._predictor, self._sequences, self._learn_or_wait)
             self.shortcuts[shortcut.size] = shortcut
             self._shortcut_due = now + SHORTCUT_EVERY
 
     def _refuse(self, reply: Message, error: SampleError) -> None:
         self._predictor.reject(error)
         if "id" in reply:
+            self._answered = reply["id"]
             self._labels.forget(reply["id"])
             self._predictor.publish(PREDICTION, {**reply, "error": str(error)})
 
-    def _wait_for_label(self, id: Any, sample: Waiting) -> None:
-        if early := self._labels.early.pop(id, None):
-            self._learn_late(sample, early[0])
-        else:
-            self._labels.keep(id, sample)
+    def _learn_or_wait(
+        self, id: Any, t: float, x: Floats, label: Floats | None, at_x: Floats
+    ) -> None:
+        """What follows each answer."""
+        self._answered, predictor = id, self._predictor
+        if predictor.needs_no_label:
+            predictor.learn(x, NO_LABEL, t, self._switch.on)
+        elif label is not None:
+            predictor.learn(x, label, t, self._switch.on)
+        elif id is not None:
+            sample = Waiting(x.copy(), at_x.copy(), t, self._switch.on)
+            if early := self._labels.early.pop(id, None):
+                self._learn_late(sample, early[0])
+            else:
+                self._labels.keep(id, sample)
 
     def _take_label(self, message: Message, arrived: float) -> None:
         if message.get("id") is None or message.get("y") is None:
@@ -135,9 +141,9 @@ class SampleFeed:
             self._counts.unmatched += 1
 
     def _learn_late(self, sample: Waiting, label: Floats) -> None:
-        residual = self._predictor.residuals.add(label, sample.prediction)
+        self._predictor.residuals.add(label, sample.prediction)
         if not self._predictor.needs_no_label:
-            self._predictor.learn(sample.x, label, residual, sample.t, sample.may_learn)
+            self._predictor.learn(sample.x, label, sample.t, sample.may_learn)
 
     def _start(self, x: Any, label: Any) -> None:
         self._n_inputs = len(_usable(x, "x"))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamllm import snapshot
+from streamllm.compiled.wire import responding
 from streamllm.errors import SettingError
 from streamllm.maps.adaptive import AdaptiveLLM
 from streamllm.model import Learner, Model
@@ -56,7 +57,8 @@ class Settings:
                 raise SettingError("there is nothing to learn or apply: give --y, or --model")
             if self.inputs and self.outputs:
                 return self.new_model(self.inputs, self.outputs)
-            self.new_model(self.inputs or 1, self.outputs or 1)  # compiles now, not in the loop
+            # Compile now, not in the loop.
+            responding(self.new_model(self.inputs or 1, self.outputs or 1).state)
             return None
         if given and model.origin != given.origin:
             raise SettingError(

@@ -46,7 +46,7 @@ class SignalFeed:
     def answer(self, arrived: float) -> None:
         """The newest label gives the prediction its residual, and is learned only after that."""
         labels = self._labels()
-        newest = self._judge(labels[-1]) if labels else None
+        is_sound = bool(labels) and self._judge(labels[-1])
         try:
             self._predict(arrived)
         except SampleError as error:
@@ -55,8 +55,8 @@ class SignalFeed:
             unpublished = self._residual
             self._learn(labels[:-1])
             self._residual = unpublished
-        if newest is not None:
-            self._train(labels[-1], newest)
+        if is_sound:
+            self._train(labels[-1])
 
     def tend(self, now: float, idle: bool) -> None:
         if idle:
@@ -81,7 +81,7 @@ class SignalFeed:
             reply["residual"], self._residual = self._residual, None
         predictor.answer(joiner.query, joiner.query, None, reply, arrived)
         if predictor.needs_no_label:
-            predictor.learn(joiner.x, NO_LABEL, [], joiner.t, self._switch.on)
+            predictor.learn(joiner.x, NO_LABEL, joiner.t, self._switch.on)
 
     def _labels(self, flush: bool = False) -> list[Label]:
         joiner, labels = self._joiner, []
@@ -92,23 +92,23 @@ class SignalFeed:
 
     def _learn(self, labels: list[Label]) -> None:
         for label in labels:
-            if (residual := self._judge(label)) is not None:
-                self._train(label, residual)
+            if self._judge(label):
+                self._train(label)
 
-    def _judge(self, label: Label) -> list[float] | None:
-        """The label's residual, or None if it is refused."""
+    def _judge(self, label: Label) -> bool:
+        """Note the label's residual. False if the label is refused."""
         predictor = self._predictor
         try:
             prediction = predictor.model.apply(label.x)
             self._residual = predictor.residuals.add(label.y, prediction).tolist()
         except SampleError as error:
             predictor.reject(error)
-            return None
-        return self._residual
+            return False
+        return True
 
-    def _train(self, label: Label, residual: list[float]) -> None:
+    def _train(self, label: Label) -> None:
         if not self._predictor.needs_no_label:
-            self._predictor.learn(label.x, label.y, residual, label.t, label.may_learn)
+            self._predictor.learn(label.x, label.y, label.t, label.may_learn)
 
     def _agree_on_names(self) -> None:
         """A model that learned other signals raises a SettingError here, which stops the node."""

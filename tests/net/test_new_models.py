@@ -1,6 +1,7 @@
 """Nodes that make their own AdaptiveLLM."""
 
 import numpy as np
+import pytest
 
 import streamllm as sl
 from streamllm.net import NodeProcess
@@ -56,11 +57,12 @@ def wrist(t, rng):
     return q, force + rng.normal(0, 0.05, force.shape)
 
 
-def test_a_five_second_push_stays_in_the_residual_and_is_not_learned():
+@pytest.mark.parametrize("build_up", [0.001, 1.0])
+def test_a_five_second_push_stays_in_the_residual_and_is_not_learned(build_up):
     t = np.arange(0, 70, 0.005)
     q, force = wrist(t, np.random.default_rng(0))
-    pushed = (t >= 60) & (t < 65)
-    force[pushed, 0] += 10
+    push = np.interp(t, [60 - build_up, 60, 65, 65 + build_up], [0, 10, 10, 0])
+    force[:, 0] += push
     options = "--x", "joints.q", "--y", "wrench.force", "--time", "t", "--learn-within", 5
     with NodeProcess(*options) as node, Wire(node) as wire:
         answers = []
@@ -72,11 +74,11 @@ def test_a_five_second_push_stays_in_the_residual_and_is_not_learned():
         counts = wire.counts()
     seen = {answer["t"]: answer["residual"][0] for answer in answers if "residual" in answer}
     during = [residual for time, residual in seen.items() if 60.01 < time < 65]
-    after = [residual for time, residual in seen.items() if time > 65.01]
+    after = [residual for time, residual in seen.items() if time > 65.01 + build_up]
     assert len(during) > 990
     assert min(during) > 8
     assert np.abs(after).max() < 2
-    assert pushed.sum() <= counts["held"] < 2 * pushed.sum()
+    assert (push == 10).sum() <= counts["held"] < 2 * (push > 0).sum()
 
 
 def test_the_gate_learns_a_change_that_lasts():
@@ -86,9 +88,28 @@ def test_the_gate_learns_a_change_that_lasts():
     model, held = sl.AdaptiveLLM(2, 2), []
     gate = Gate(model, 5)
     for now, x, y in zip(t.tolist(), q, force, strict=True):
-        held.append(gate.holds(x, model.error(x, y).tolist(), now))
+        held.append(gate.holds(x, y, now))
         if not held[-1]:
             model.train(x, y)
     held = np.array(held)
     assert held[(t >= 60) & (t < 65)].all()
     assert held[t > 130].mean() < 0.2
+
+
+def test_without_a_push_the_gate_changes_little_and_after_one_a_rate_is_kept():
+    t = np.arange(0, 62, 0.005)
+    q, force = wrist(t, np.random.default_rng(0))
+    force[6000, 0] += 100  # one outlier undoes nothing
+    force[:, 0] += np.interp(t, [60, 61], [0, 10])
+    model, held, undone = sl.AdaptiveLLM(2, 2), [], []
+    gate = Gate(model, 5)
+    for now, x, y in zip(t.tolist(), q, force, strict=True):
+        model.adaptivity = 0.5 if now < 60 else 0.6
+        held.append(gate.holds(x, y, now))
+        undone.append((gate.n_undone, model.adaptivity))
+        if not held[-1]:
+            model.train(x, y)
+    assert np.mean(held[:12_000]) < 0.02
+    assert undone[6100][0] == undone[5990][0]
+    assert undone[-1][0] > undone[12_000][0]
+    assert {rate for _, rate in undone[12_001:]} == {0.6}

@@ -1,5 +1,6 @@
 """The shortcut must be indistinguishable from decoding each sample."""
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -21,9 +22,11 @@ VALUES = {"x": floats(3), "y": floats(2), "query": floats(3), "t": st.floats(0, 
 @st.composite
 def streams(draw):
     """Samples with the same fields in the same order, some with one byte changed."""
-    names = draw(st.permutations(["x", "y", *draw(st.sets(st.sampled_from(["query", "t", "id"])))]))
+    names = draw(st.permutations(["x", *draw(st.sets(st.sampled_from([*VALUES, "id"][1:])))]))
     first = draw(st.sampled_from([128, 300, 70_000, 2**40]))
     values = VALUES | {"id": st.integers(first, first + 5)}
+    for name in draw(st.sets(st.sampled_from(["x", "y", "query"]))):
+        values[name] = values[name].map(lambda numbers: np.array(numbers, "<f8").tobytes())
     payloads = [bytearray(encode({name: draw(values[name]) for name in names})) for _ in range(6)]
     for payload in payloads[2:]:
         if draw(st.booleans()):
@@ -49,6 +52,8 @@ def serve(payloads, shortcuts):
             continue
         feed.answer(0.0)
         feed.tend(0.0, idle=False)
+    for id in {reply["id"] for reply in sent if type(reply.get("id")) is int}:
+        feed.take("label", {"id": id, "y": [0.5, 1.5]}, 0.0)
     outcome = (
         repr([sorted(reply.items()) for reply in sent]),
         predictor.counts,
