@@ -87,7 +87,7 @@ def throughput(model_file):
 
 
 def snapshots(model_file):
-    saving = "--snapshot", model_file.with_name("snapshot"), "--snapshot-interval", 0.15
+    saving = "--snapshot", model_file.with_name("snapshot"), "--snapshot-interval", 0.28
     servers = {
         "no snapshots": our_node("--model", model_file),
         f"{model_file.stat().st_size / 1e6:.1f} MB each": our_node("--model", model_file, *saving),

@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
@@ -42,7 +42,7 @@ MAX_BYTES = 2**32 - 1
 OPENING = msgpack.packb("format") + msgpack.packb(FORMAT)
 CHECKSUM_SIZE = 4
 BIN32, LARGE = b"\xc6", 2**16  # how msgpack opens a bin of at least this size
-PLAIN = (str, int, float, bytes, memoryview, type(None))
+PLAIN = (str, int, float, bytes, type(None))
 
 Location = str | os.PathLike[str]
 Piece = bytes | memoryview
@@ -57,38 +57,40 @@ def dumps(model: Model) -> bytes:
     return b"".join(pieces(model))
 
 
-def pieces(model: Model) -> list[Piece]:
-    """A snapshot in parts. Large arrays are views: copying them would hold the GIL for long."""
+def pieces(model: Model) -> Iterator[Piece]:
+    """A snapshot in parts that are each quick to make, so that a thread can pause between them."""
     if not isinstance(model, Model):
         raise SnapshotError(f"a {type(model).__name__} cannot be saved: it is not a model")
-    packer = msgpack.Packer(autoreset=False)
-    parts: list[Piece] = []
+    packer, checksum = msgpack.Packer(autoreset=False), 0
     fields = {"format": FORMAT, "version": VERSION, **encode(model)}
-    pack(fields | {"checksum": bytes(CHECKSUM_SIZE)}, packer, parts)
-    last = packer.bytes()[: -len(msgpack.packb(bytes(CHECKSUM_SIZE)))]
-    checksum = 0
-    for part in (*parts, last):
+    for part in pack(fields | {"checksum": bytes(CHECKSUM_SIZE)}, packer):
         checksum = zlib.crc32(part, checksum)
-    return [*parts, last + msgpack.packb(checksum.to_bytes(CHECKSUM_SIZE))]
+        yield part
+    last = packer.bytes()[: -len(msgpack.packb(bytes(CHECKSUM_SIZE)))]
+    yield last + msgpack.packb(zlib.crc32(last, checksum).to_bytes(CHECKSUM_SIZE))
 
 
-def pack(value: Any, packer: msgpack.Packer, parts: list[Piece]) -> None:
-    """Pack into `packer`, which is emptied into `parts` in front of each large array."""
+def pack(value: Any, packer: msgpack.Packer) -> Iterator[Piece]:
+    """Pack into `packer`, which is emptied at each array. A large array is not copied."""
     if isinstance(value, dict):
         packer.pack_map_header(len(value))
         for item in chain.from_iterable(value.items()):
-            pack(item, packer, parts)
+            yield from pack(item, packer)
     elif isinstance(value, list | tuple):
         packer.pack_array_header(len(value))
         for item in value:
-            pack(item, packer, parts)
-    elif isinstance(value, memoryview) and len(value) >= LARGE:
-        parts.extend((packer.bytes() + BIN32 + len(value).to_bytes(4), value))
+            yield from pack(item, packer)
+    elif isinstance(value, memoryview):
+        if len(value) < LARGE:
+            yield packer.bytes() + msgpack.packb(value)
+        else:
+            yield packer.bytes() + BIN32 + len(value).to_bytes(4)
+            yield from (value[start : start + LARGE] for start in range(0, len(value), LARGE))
         packer.reset()
     elif isinstance(value, PLAIN):
         packer.pack(value)
     else:
-        pack(encode(value), packer, parts)
+        yield from pack(encode(value), packer)
 
 
 def encode(value: Any) -> Any:

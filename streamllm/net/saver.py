@@ -8,14 +8,16 @@ from streamllm import snapshot
 from streamllm.model import Learner
 from streamllm.net.errors import Complaints, log
 from streamllm.net.predictor import Predictor
-from streamllm.net.store import Store
+from streamllm.net.store import PAUSE, Store
 
 MARGIN = 0.05  # seconds by which the loop may be late to start a snapshot
-HEAD_START = 50e-6  # seconds for ZeroMQ's thread, which may share our core, to send the last reply
 
 
 class Saver:
-    """Keeps the store's file at most `interval` seconds behind the predictor's model."""
+    """Keeps the store's file at most `interval` seconds behind the predictor's model.
+
+    A snapshot starts every half interval, which leaves the other half for writing it.
+    """
 
     def __init__(self, store: Store, predictor: Predictor, interval: float) -> None:
         self._store, self._predictor, self._interval = store, predictor, interval
@@ -23,9 +25,9 @@ class Saver:
         self._writing: Future[None] = self._writer.submit(lambda: None)
         self._original: Learner | None = None
         self._twin: Learner | None = None
-        self._copied: tuple[Learner, tuple[int, int], float] | None = None  # `_write`'s arguments
+        self._copied: tuple[Learner, object, float] | None = None  # `_write`'s arguments
         self._complaints = Complaints(period=60.0)
-        self._saved = predictor.revision
+        self._saved: object = predictor.revision
         self._begun, self._due = False, 0.0
         self.count = 0
         self.error: str | None = None
@@ -40,7 +42,7 @@ class Saver:
         if self._copied:
             self._submit()
         elif now >= self._due and not self.busy:
-            time.sleep(HEAD_START)
+            time.sleep(PAUSE)
             self._copy()
 
     def save(self) -> "Future[None]":
@@ -57,9 +59,9 @@ class Saver:
 
     def _copy(self) -> None:
         model, started = self._predictor.model, time.monotonic()
-        self._due = started + self._interval / 2
         if not isinstance(model, Learner):
             return
+        self._due = started + self._interval / 2 - MARGIN
         if self._twin is None or model is not self._original:
             self._original, self._twin = model, deepcopy(model)
         self._twin.state.assign(model.state)
@@ -70,8 +72,8 @@ class Saver:
         if self._copied:
             self._writing, self._copied = self._writer.submit(self._write, *self._copied), None
 
-    def _write(self, twin: Learner, revision: tuple[int, int], started: float) -> None:
-        time.sleep(HEAD_START)
+    def _write(self, twin: Learner, revision: object, started: float) -> None:
+        time.sleep(PAUSE)
         try:
             if not self._begun:
                 self._store.begin(twin)
@@ -86,5 +88,6 @@ class Saver:
         if self.error:
             log.info("snapshots are being written again")
         self._saved, self.error = revision, None
-        lead = 2 * (time.monotonic() - started) + MARGIN
-        self._due = max(self._due, started + self._interval - lead)
+        if (took := time.monotonic() - started) > self._interval / 2 + MARGIN:
+            risk = f"one took {took:.2f} s, so a crash may cost more than {self._interval:g} s"
+            self._complaints.report("snapshots are slow", risk)

@@ -4,7 +4,8 @@ import errno
 import fcntl
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -15,6 +16,7 @@ from streamllm.net.errors import log
 
 # FILE.1 is renewed after this many seconds, FILE.2 from FILE.1 after the next many, and so on.
 SPACING = (60.0, 600.0, 3600.0, 86400.0)
+SPELL, PAUSE = 50e-6, 50e-6  # seconds of writing, and then of leaving the core and the GIL free
 
 
 class Store:
@@ -26,6 +28,7 @@ class Store:
         self._lock_path = self.path.with_name(f".{self.path.name}.lock")
         self._lock: BinaryIO | None = None
         self._damaged: list[Path] = []
+        self._known: bytes | None = None  # the checksum of FILE as we last read or wrote it
 
     def __enter__(self) -> Self:
         self._hold()
@@ -40,8 +43,14 @@ class Store:
     def load(self) -> Model | None:
         """The newest generation that loads, or None if there is no FILE. It changes no file."""
         if not self.path.exists():
+            if any(map(Path.exists, self.generations)):
+                log.warning(
+                    "%s is missing, so the node starts afresh and sets its generations aside: to "
+                    "resume one instead, stop the node and copy it to that name",
+                    self.path,
+                )
             return None
-        faults = []
+        faults, self._known = [], _checksum(self.path)
         for file in filter(Path.exists, [self.path, *self.generations]):
             try:
                 model = snapshot.load(file)
@@ -53,7 +62,7 @@ class Store:
                 continue
             for fault in faults:
                 log.warning("%s", fault)
-            log.info("resuming from %s", file)
+            log.info("resuming from %s, written %s", file, time.ctime(file.stat().st_mtime))
             return model
         raise SnapshotError(
             f"{'; '.join(faults)}. Nothing was changed: restore the file, or move it away to "
@@ -65,22 +74,33 @@ class Store:
         self._hold()
         for file in (self.path, *self.generations):
             snapshot.remove_leftovers(file)
-        if not self.path.exists():
-            for file in filter(Path.exists, self.generations):
-                self._set_aside(file, "old")
         while self._damaged:
             self._set_aside(self._damaged[-1], "damaged")
             self._damaged.pop()
-        snapshot.save(model, self.path)
+        for file in filter(Path.exists, self.generations):
+            if self._known is None or not snapshot.is_snapshot(file):
+                self._set_aside(file, "old")
+        self._replace(snapshot.pieces(model))
 
     def write(self, pieces: Iterable[snapshot.Piece]) -> None:
         """Replace FILE, which exists and loads at every moment of this."""
         self._hold()  # anew, if the folder vanished and is back
-        try:
-            if self.path.exists() and self._make_room(0, time.time()):
-                snapshot.write_atomically(self.generations[0], self.path.read_bytes())
-        finally:
-            snapshot.write_atomically(self.path, pieces)
+        if not self.path.exists() or _checksum(self.path) != self._known:
+            self._replace(pieces)
+            return
+        with self.path.open("rb") as previous:
+            self._replace(pieces)  # first, so that a generation never makes FILE late
+            if self._make_room(0, time.time()):
+                blocks = iter(partial(previous.read, snapshot.LARGE), b"")
+                snapshot.write_atomically(self.generations[0], _paced(blocks))
+
+    def _replace(self, pieces: Iterable[snapshot.Piece]) -> None:
+        # Someone has restored a backup under us, or mounted the disk that holds the real one.
+        if self.path.exists() and (found := _checksum(self.path)) != self._known:
+            self._set_aside(self.path, "old")
+            self._known = found
+        snapshot.write_atomically(self.path, _paced(pieces))
+        self._known = _checksum(self.path)
 
     def _make_room(self, k: int, newcomer: float) -> bool:
         """Whether generation k is due to give way to one of that time. If so, offer it to k + 1."""
@@ -124,3 +144,20 @@ class Store:
             return bool(ours and os.path.samestat(ours, self._lock_path.stat()))
         except OSError:
             return False
+
+
+def _checksum(path: Path) -> bytes:
+    """A snapshot ends with it."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - snapshot.CHECKSUM_SIZE, 0))
+        return file.read()
+
+
+def _paced(pieces: Iterable[snapshot.Piece]) -> Iterator[snapshot.Piece]:
+    """A reply may have to wait until the writing thread sleeps. So that works in short spells."""
+    since = 0.0
+    for piece in pieces:
+        yield piece
+        if time.monotonic() - since > SPELL:
+            time.sleep(PAUSE)
+            since = time.monotonic()

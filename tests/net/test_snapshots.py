@@ -10,6 +10,8 @@ import pytest
 import streamllm as sl
 from streamllm import snapshot
 from streamllm.net import ControlError, NodeProcess
+from streamllm.net.predictor import Policy, Predictor
+from streamllm.net.saver import Saver
 from streamllm.net.store import SPACING, Store
 from tests.models import llm, stream
 from tests.net.nodes import Wire, contents, eventually, refusal
@@ -127,14 +129,44 @@ def test_generations_are_spaced_in_time(folder):
     assert (folder / "s.1").read_bytes() == b"snapshot"
 
 
-def test_a_fresh_start_keeps_the_old_generations_out_of_its_line(folder):
+def test_a_fresh_start_keeps_the_old_generations_out_of_its_line(folder, caplog):
     sl.save(after(10), folder / "s.1")
     with Store(folder / "s") as store:
         assert store.load() is None
         store.begin(llm())
+    assert "is missing, so the node starts afresh" in caplog.text
     [old] = folder.glob("s.1*")
     assert old.name.startswith("s.1.old-")
     assert holds(old, after(10))
+
+
+def test_a_file_that_the_node_did_not_write_is_never_overwritten(folder):
+    sl.save(after(10), folder / "s")
+    (folder / "s.1").write_text("my notes")
+    with Store(folder / "s") as store:
+        store.begin(store.load())
+        store.write(snapshot.pieces(after(20)))
+        sl.save(after(99), folder / "s")  # a backup, restored while the node runs
+        store.write(snapshot.pieces(after(30)))
+        store.write(snapshot.pieces(after(40)))
+    [notes], [backup] = folder.glob("s.1.old-*"), folder.glob("s.old-*")
+    assert notes.read_text() == "my notes"
+    assert holds(backup, after(99))
+    assert holds(folder / "s", after(40))
+    assert holds(folder / "s.1", after(10))
+
+
+def test_after_quick_writes_a_slow_one_still_has_half_the_interval(folder):
+    predictor = Predictor(None, None, Policy())
+    predictor.adopt(llm())
+    with Store(folder / "s") as store:
+        saver = Saver(store, predictor, interval=1000)
+        predictor.learn(X[0], Y[0], 0.0, True)
+        for _ in range(2):  # one tick copies, and the next starts to write
+            saver.tend(time.monotonic() + 500)
+        eventually(lambda: saver.count == 1)
+        assert holds(folder / "s", after(1))
+        saver.close()
 
 
 def test_the_file_is_one_nodes_alone_and_trouble_with_it_stops_nothing(folder, model_file):
