@@ -45,6 +45,8 @@ def encode(message: Message) -> bytes:
 
 def decode(payload: bytes, limit: int = MAX_MESSAGE) -> Message:
     """The map in a payload. Raises MessageError for anything else."""
+    if not payload:
+        raise MessageError("the message is empty, but a msgpack map must follow its topic")
     try:
         if len(payload) > SMALL:
             _survey(payload, limit)

@@ -23,6 +23,7 @@ PATIENCE = 30.0  # seconds for which a lossless publisher waits for a stalled su
 MORE, NOBLOCK = int(zmq.SNDMORE), int(zmq.NOBLOCK)
 MAP_OPENINGS = [bytes([byte]) for byte in (*range(0x80, 0x90), 0xDE, 0xDF)]
 _ONE_FRAME = re.compile(rb"([!-~]*?)[ \0:]?(?=[\x80-\x8f\xde\xdf])")
+_ONE_FRAME_OF_ANYTHING = re.compile(rb"([\w/.-]*)[ \0:]?")
 
 Received = tuple[str, bytes]
 
@@ -129,6 +130,7 @@ class Subscriber(Socket):
         for prefix in [b""] if self._takes_all else prefixes:
             self.socket.subscribe(prefix)
         self._recv = self.socket.recv
+        self._ahead = b""  # a topic that came where a payload was due
         self._poller = zmq.Poller()
         self._poller.register(self.socket, zmq.POLLIN)
         self._revival = Revival(self.socket, endpoints, self._security) if watchful else None
@@ -139,16 +141,19 @@ class Subscriber(Socket):
 
         Asking ZeroMQ whether more frames follow costs as much as decoding a sample. So a frame that
         spells a topic is taken to have its payload behind it, and only other frames are examined.
+        A topic that came alone has an empty payload.
         """
+        topic = None
         try:
-            frame = self._recv(flags)
-            while topic := self._topics.get(frame):
-                frame = self._recv(NOBLOCK)
-                if frame not in self._topics:
-                    return topic, frame
+            frame, self._ahead = self._ahead or self._recv(flags), b""
+            if (topic := self._topics.get(frame)) is None:
+                return self._examine(frame)
+            payload = self._recv(NOBLOCK)
         except zmq.Again:
-            return None
-        return self._examine(frame)
+            payload = b""
+        if payload in self._topics:
+            self._ahead, payload = payload, b""
+        return None if topic is None else (topic, payload)
 
     def receive(self, timeout: float) -> Received | None:
         """The next message, or None after `timeout` seconds."""
@@ -177,6 +182,8 @@ class Subscriber(Socket):
             name, payload = frame, self.socket.recv_multipart()[0]
         elif found := _ONE_FRAME.match(frame):
             name, payload = found[1] or SAMPLE.encode(), frame[found.end() :]
+        elif (found := _ONE_FRAME_OF_ANYTHING.match(frame)) and found[1] in self._topics:
+            name, payload = found[1], frame[found.end() :]  # no map: for the caller to refuse
         else:
             return None
         wanted = self._takes_all or name in self._topics
