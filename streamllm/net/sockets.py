@@ -125,12 +125,13 @@ class Subscriber(Socket):
     ) -> None:
         super().__init__(zmq.SUB, context, security)
         self._topics = {topic.encode(): topic for topic in topics or ()}
+        self._names = tuple(self._topics)
         self._takes_all = topics is None
-        prefixes = [*self._topics, *MAP_OPENINGS * (SAMPLE in self._topics.values())]
+        prefixes = [*self._names, *MAP_OPENINGS * (SAMPLE in self._topics.values())]
         for prefix in [b""] if self._takes_all else prefixes:
             self.socket.subscribe(prefix)
         self._recv = self.socket.recv
-        self._ahead = b""  # a topic that came where a payload was due
+        self._ahead = b""  # the next message's opening, which came where a payload was due
         self._poller = zmq.Poller()
         self._poller.register(self.socket, zmq.POLLIN)
         self._revival = Revival(self.socket, endpoints, self._security) if watchful else None
@@ -151,7 +152,7 @@ class Subscriber(Socket):
             payload = self._recv(NOBLOCK)
         except zmq.Again:
             payload = b""
-        if payload in self._topics:
+        if payload.startswith(self._names):
             self._ahead, payload = payload, b""
         return None if topic is None else (topic, payload)
 
