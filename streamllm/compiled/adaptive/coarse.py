@@ -24,7 +24,7 @@ DRIFT = 4e-4  # process noise a step, as a share of the prior, on new ground
 CALM_DRIFT = 0.05  # the share of that which is left on known ground
 CALM_PACE = 0.1  # and the same for the gates' steps
 RESCALING_DRIFT = 0.15  # for each share of the inputs' spread that is new
-SPARSITY = 3.0  # the lasso's strength, for each unit of noise
+SPARSITY = 7.0  # the lasso's strength, for each unit of noise
 CLOSE_FIT = 0.1  # below this noise the gates' steps shrink with it, or they would be the error
 MISFIT_RATE = 1e-3  # of the running squared error on stored samples
 SPIKE = 4.0  # an error is a spike beyond so many roots of the misfit,
@@ -116,7 +116,7 @@ def rehearse(model: "AdaptiveState", g: Blocks, noise: float) -> None:
     kalman.tighten(g, h)
     tame(model, error, 1.0)
     track(model.misfit, error, trust * max(1.0 / model.time, MISFIT_RATE), 1.0)
-    if model.time & 1:  # the coarse layer moves under units that are no longer visited
+    if model.time & 3 == 1:  # the coarse layer moves under units that are no longer visited
         tame(model, error, noise / (variance + noise))
         model.fine.review(memory.owner[slot], model.inputs, memory.x[slot], error, trust)
 
@@ -158,8 +158,9 @@ def learn(
         track(model.scatter, error, model.error_rate(), 1.0)
     tame(model, error, 1.0 - variance / expected)
     rehearse(model, h, noise)
-    feature = model.time % (LINEAR + 2 * model.n_inputs)
-    kalman.shrink(feature, model.labels, 0.0 if feature == CONSTANT else SPARSITY * noise)
+    if not model.time & 1:
+        feature = (model.time >> 1) % (LINEAR + 2 * model.n_inputs)
+        kalman.shrink(feature, model.labels, 0.0 if feature == CONSTANT else SPARSITY * noise)
     if changed:
         model.eras.close(model.time)
         model.freshness, model.conflict.evidence = 1.0, 0.0

@@ -17,7 +17,6 @@ from streamllm.compiled.runtime.blocks import lane_zeros, to_blocks
 from streamllm.compiled.runtime.lanes import (
     WIDTH,
     Lanes,
-    any_lane,
     broadcast,
     least,
     maximum,
@@ -35,7 +34,7 @@ VACANT = 1e100  # the distance of a lane that holds no unit
 
 OFFSET_PRIOR = 0.4  # variances, as multiples of the noise's
 SLOPE_PRIOR = 0.6  # of the rise over one radius
-REVIEW = 0.1  # the weight of a stored sample, and the most of its error that a step removes
+REVIEW = 0.2  # the weight of a stored sample, and the most of its error that a step removes
 FINE_DRIFT = 1e-3  # process noise, as a share of the prior
 
 
@@ -59,7 +58,7 @@ class Fine(State):
             precision=lane_zeros(n_blocks) + 1.0,
             vacancy=lane_zeros(n_blocks) + VACANT,
             relevance=to_blocks(np.r_[np.full(n_inputs, 1.0 / n_inputs), 0.0]),
-            terms=lane_zeros(max_units, n_outputs, n_terms),
+            terms=np.broadcast_to(lane_zeros(), (max_units, n_outputs, n_terms, WIDTH), subok=True),
             doubt=lane_zeros(max_units, n_terms),
             visits=np.zeros(max_units),
             last_visit=np.zeros(max_units, np.int64),
@@ -181,9 +180,9 @@ def nearest(distance: Blocks) -> int:
     smallest = distance[0]
     for b in range(1, len(distance)):
         smallest = minimum(smallest, distance[b])
-    target, b, lane = least(smallest), 0, 0
-    while b < len(distance) - 1 and not any_lane(distance[b] == target):
-        b += 1
+    target, lane, b = least(smallest), 0, 0
     for other in range(1, WIDTH):
-        lane = other if flat(distance)[WIDTH * b + other] == target else lane
+        lane = other if smallest[other] == target else lane
+    while b < len(distance) - 1 and flat(distance)[WIDTH * b + lane] != target:
+        b += 1
     return WIDTH * b + lane

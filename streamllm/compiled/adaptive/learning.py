@@ -136,5 +136,5 @@ def learn(
     model.memory.offer(inputs, y, unit, fine.last_visit, model.eras.changed())
     coarse.drift(model, rescale(model, inputs, labels, unit))
     reweigh(model)
-    if model.time & 15 == 2 and distance <= 1.0:  # on steps that have no other chore
+    if model.time & 31 == 3 and distance <= 1.0:  # on steps that have no other chore
         growth.thin_out(fine, model.memory, model.inputs, 0.0)

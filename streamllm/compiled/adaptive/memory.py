@@ -27,8 +27,8 @@ class Memory(State):
 
     def __init__(self, n_inputs: int, n_outputs: int, max_units: int) -> None:
         super().__init__(
-            x=np.zeros((N_SLOTS, WIDTH * blocks_for(n_inputs))),
-            y=np.zeros((N_SLOTS, n_outputs)),
+            x=np.broadcast_to(0.0, (N_SLOTS, WIDTH * blocks_for(n_inputs))),
+            y=np.broadcast_to(0.0, (N_SLOTS, n_outputs)),
             time=np.zeros(N_SLOTS, np.int64),
             owner=np.zeros(N_SLOTS, np.int32),
             share=np.zeros(max_units, np.int64),
