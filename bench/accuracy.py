@@ -7,10 +7,11 @@ late     the same, but each label arrives 99 rows later
 frozen   the first 80% is learned, and the rest predicted without learning
 covered  the share of labels within 2 std of the prediction, under `next`
 
-The peers' errors are recorded ones. They had standardised data and, for each stream, the best of 9
-to 16 settings. Their times are recorded as multiples of a fixed piece of arithmetic, which is timed
-here in turn with `replay`, constructor included. Tails are of single steps in a compiled loop:
-of each step's shortest time in five equal runs, and raw, with the system's interruptions.
+The peers' errors are recorded ones. They had standardised data and, except river's tree, for each
+stream the best of 9 to 16 settings. Their times are recorded as multiples of a fixed piece of
+arithmetic, which is timed here in turn with `replay`, constructor included. Tails are of single
+steps in a compiled loop: of each step's shortest time in five equal runs, and raw, with the
+system's interruptions.
 """
 
 import numba
