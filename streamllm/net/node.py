@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import chain, islice
-from time import monotonic, time
+from time import monotonic, sleep, time
 from typing import Protocol
 
 from streamllm.errors import SampleError
@@ -18,6 +18,7 @@ IDLE = 0.25  # seconds of silence after which no label waits for its inputs any 
 STATUS_EVERY = 1.0
 MISSING_AFTER, MISSING_EVERY = 2.0, 30.0
 LAST_CALL = 0.1  # seconds in which a stopping node answers what it has already received
+STALL, CATCH_UP = 0.1, 0.02  # seconds without running, and then for ZeroMQ to fetch what waits
 BACKLOG = 10 * RECEIVE_QUEUE  # messages that --latest passes over at most before it answers
 
 
@@ -66,7 +67,7 @@ class Node:
             self._tick(monotonic())
         deadline = monotonic() + LAST_CALL
         while self._inlet.socket.poll(0) and monotonic() < deadline:
-            self._serve(0.0, NOBLOCK, latest)
+            self._serve(monotonic(), NOBLOCK, latest)
         self._feed.tend(monotonic(), idle=True)
         self._predictor.publish(STATUS, self.status())
 
@@ -95,6 +96,8 @@ class Node:
             topic, payload = received
             handover.waited = 0.0 if flags else now - asked
             shortcut = shortcuts.get(len(payload)) if topic == SAMPLE else None
+            if latest and now > until + STALL:
+                sleep(CATCH_UP)
             if latest and (newer := receive(NOBLOCK)):
                 self._answer_newest(take(topic, payload, now), newer, now)
             elif not (shortcut and shortcut.answer(payload, now)) and take(topic, payload, now):

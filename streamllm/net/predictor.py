@@ -14,7 +14,7 @@ from streamllm.compiled.wire import responding
 from streamllm.errors import SampleError, SettingError
 from streamllm.model import Learner, Model, Names
 from streamllm.net import messages
-from streamllm.net.errors import Complaints, MessageError, log
+from streamllm.net.errors import Complaints, log
 from streamllm.net.gate import Gate
 from streamllm.net.handover import Handover
 from streamllm.net.messages import PREDICTION, Message
@@ -73,12 +73,8 @@ class Predictor:
 
     def start(self, n_inputs: int, n_outputs: int) -> None:
         """Make a new model of the widths that the first messages had."""
-        try:
-            model = self._create(n_inputs, n_outputs)
-        except SettingError as error:
-            raise MessageError(f"no model fits this message: {error}") from None
-        self.adopt(model)
-        log.info("started a new %r", model)
+        self.adopt(self._create(n_inputs, n_outputs))
+        log.info("started a new %r", self.model)
 
     def bind_names(self, inputs: Names, outputs: Names) -> None:
         known = self.model.input_names, self.model.output_names

@@ -7,7 +7,7 @@ from typing import Any
 from streamllm import checks
 from streamllm.compiled.protocol import Floats
 from streamllm.compiled.status import LARGEST
-from streamllm.errors import SampleError
+from streamllm.errors import SampleError, SettingError
 from streamllm.net.errors import MessageError
 from streamllm.net.labels import LabelBuffer, Waiting
 from streamllm.net.messages import LABEL, PREDICTION, SAMPLE, Message, checked_id
@@ -152,7 +152,10 @@ class SampleFeed:
         self._create(self._n_inputs, label)
 
     def _create(self, n_inputs: int, label: Any) -> None:
-        self._predictor.start(n_inputs, len(_usable(label, "y")))
+        try:
+            self._predictor.start(n_inputs, len(_usable(label, "y")))
+        except SettingError as error:
+            raise MessageError(f"no model fits this message: {error}") from None
         self._make_readers()
 
     def _make_readers(self) -> None:

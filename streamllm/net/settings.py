@@ -41,7 +41,7 @@ class Settings:
     spin: bool
 
     def new_model(self, n_inputs: int, n_outputs: int) -> Model:
-        self._require_widths("it", n_inputs, n_outputs)
+        self._require_widths("the data", n_inputs, n_outputs, "correct or leave out that option")
         if self.inputs is None and n_inputs > MAX_INFERRED_INPUTS:
             raise SettingError(f"{n_inputs} inputs are over {MAX_INFERRED_INPUTS}: give --inputs")
         if self.max_units is None:
@@ -51,7 +51,8 @@ class Settings:
     def first_model(self, store: Store | None) -> Model | None:
         """The snapshot, else --model, else a new one; None if messages must tell the widths."""
         given = self._given_model(store)
-        model = (store and store.load()) or given
+        resumed = store.load() if store else None
+        model = resumed or given
         if model is None:
             if self.selections and not self.selections.y:
                 raise SettingError("there is nothing to learn or apply: give --y, or --model")
@@ -69,7 +70,9 @@ class Settings:
             raise SettingError(
                 f"a {type(model).__name__} does not learn: give it as --model, with no --snapshot"
             )
-        self._require_widths("the model", model.n_inputs, model.n_outputs)
+        remedy = "leave out that option" + ", or move the snapshot away" * bool(resumed)
+        source = self.snapshot if resumed else self.model
+        self._require_widths(f"the model in {source}", model.n_inputs, model.n_outputs, remedy)
         model.apply([0.0] * model.n_inputs)  # an LLM without units raises
         return model
 
@@ -86,8 +89,10 @@ class Settings:
             model.origin = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
         return model
 
-    def _require_widths(self, subject: str, n_inputs: int, n_outputs: int) -> None:
+    def _require_widths(self, subject: str, n_inputs: int, n_outputs: int, remedy: str) -> None:
         sides = ("inputs", self.inputs, n_inputs), ("outputs", self.outputs, n_outputs)
         for side, wanted, found in sides:
             if wanted not in (None, found):
-                raise SettingError(f"{subject} has {found} {side}, but --{side} is {wanted}")
+                raise SettingError(
+                    f"{subject} has {found} {side}, but --{side} is {wanted}: {remedy}"
+                )

@@ -111,7 +111,7 @@ class SignalFeed:
             self._predictor.learn(label.x, label.y, label.t, label.may_learn)
 
     def _agree_on_names(self) -> None:
-        """A model that learned other signals raises a SettingError here, which stops the node."""
+        """Signals that misfit the model or the options raise a SettingError: the node stops."""
         inputs, outputs = self._joiner.input_names, self._joiner.output_names
         if self._predictor.model is None and inputs and outputs:
             self._predictor.start(len(inputs), len(outputs))

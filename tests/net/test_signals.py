@@ -99,6 +99,13 @@ def test_a_model_of_other_signals_stops_the_node_and_is_left_alone(folder):
     assert (folder / "s").read_bytes() == sl.dumps(model)
 
 
+def test_a_selection_of_another_width_than_stated_stops_the_node():
+    with NodeProcess("--x", "arm.q", "--y", "arm.tau", "--inputs", 5) as node, Wire(node) as wire:
+        wire.send("arm", q=X[0], tau=Y[0])
+        assert node.process.wait(PATIENCE) == 1
+        assert "3 inputs, but --inputs is 5" in node.log
+
+
 def test_options_that_make_no_sense_together_are_refused(folder):
     assert "need --x" in refusal(folder, "--y", "arm.tau")
     assert "give --y, or --model" in refusal(folder, "--x", "arm.q")
