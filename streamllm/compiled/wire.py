@@ -19,6 +19,22 @@ Place = tuple[int, int, int]
 ABSENT: Place = 0, 0, 0  # of a word that stays 0
 
 
+@inline
+def get_word(lowest: int, step: int, size: int) -> int:
+    word = 0
+    for b in range(size):
+        word |= types.int64(bytes_at(lowest + b * step, 1)[0]) << 8 * b
+    return word
+
+
+@inline
+def put_word(word: int, lowest: int, size: int) -> None:
+    """Big-endian: the other bytes lie in front of the address `lowest`."""
+    target = bytes_at(lowest - size + 1, size)
+    for b in range(size):
+        target[size - 1 - b] = word >> 8 * b
+
+
 class Layout(State):
     """A packed `message`, and where the numbers lie in any other of its layout.
 
@@ -30,7 +46,7 @@ class Layout(State):
         packed, mask = np.frombuffer(message, np.uint8), np.full(len(message), 255, np.uint8)
         mask[[lowest + b * step for lowest, step, size in places for b in range(size)]] = 0
         words = np.zeros(len(places), np.int64)
-        super().__init__(message=packed, mask=mask, places=np.array(places, np.int64), words=words)
+        super().__init__(message=packed, mask=mask, places=np.array(places, np.int32), words=words)
 
     @inline
     def read(self, address: int) -> bool:
@@ -39,19 +55,22 @@ class Layout(State):
         for i in range(len(given)):
             differences |= (given[i] ^ self.message[i]) & self.mask[i]
         for i in range(len(self.words)):
-            word = 0
-            for b in range(self.places[i, 2]):
-                word |= types.int64(given[self.places[i, 0] + b * self.places[i, 1]]) << 8 * b
-            self.words[i] = word
+            lowest, step, size = address + self.places[i, 0], self.places[i, 1], self.places[i, 2]
+            if step == -1 and size == 8:  # with constants, it is two instructions
+                self.words[i] = get_word(lowest, -1, 8)
+            else:
+                self.words[i] = get_word(lowest, step, size)
         return differences == 0
 
     @inline
     def write(self) -> None:
-        """From the words to the message."""
+        """From the words to the message, which has no bin."""
         for i in range(len(self.words)):
-            word, lowest, step = self.words[i], self.places[i, 0], self.places[i, 1]
-            for b in range(self.places[i, 2]):
-                self.message[lowest + b * step] = word >> 8 * b
+            lowest, size = self.message.ctypes.data + self.places[i, 0], self.places[i, 2]
+            if size == 8:
+                put_word(self.words[i], lowest, 8)
+            else:
+                put_word(self.words[i], lowest, size)
 
 
 class Exchange(State):

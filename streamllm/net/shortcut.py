@@ -75,21 +75,23 @@ class Shortcut:
 
         numbers, written = given.words.view(np.float64), answer.words.view(np.float64)
         self._x, self._label = numbers[2 : 2 + n], numbers[2 + n :][:m] if labelled else None
-        self._at_x, self._t, self._residual = self._exchange.at_x, written[1:2].data, written[-m:]
+        self._t, self._residual = written[1:2].data, written[-m:].data
+        self._at_x = self._exchange.at_x
 
     def answer(self, payload: bytes, arrived: float) -> bool:
         """Answer and learn a payload of `size` bytes. False, with nothing done, if it is unlike."""
         predictor = self._predictor
         if (id := predictor.respond(self._exchange, payload, time())) == UNLIKE:
             return False
-        predictor.send(TOPIC, MORE)
-        predictor.send(self._outbox)
+        send = predictor.send
+        send(TOPIC, MORE)
+        send(self._outbox)
 
         predictor.count_answer(arrived)
         predictor.counts.received += 1
         if self._see:
             self._see(id)
         if self._label is not None:
-            predictor.residuals.next_row()[:] = self._residual
+            predictor.residuals.note(self._residual)
         self._sequel(id if self._see else None, self._t[0], self._x, self._label, self._at_x)
         return True

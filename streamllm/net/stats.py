@@ -38,19 +38,20 @@ class Residuals:
 
     def __init__(self, n_outputs: int) -> None:
         self._table = np.zeros((WINDOW, n_outputs))
-        self._rows = list(self._table)
+        self._rows = [row.data for row in self._table]  # which copy faster than arrays
         self._count = 0
 
     def add(self, label: Floats, prediction: Floats) -> Floats:
-        """The residual, in a row that is reused. Raises SampleError if the label is not finite."""
+        """Returns the residual. Raises SampleError if the label is not finite."""
         if not hypot(*label.tolist()) <= LARGEST:
             checks.require_finite("y", label, SampleError)
-        return np.subtract(label, prediction, self.next_row())
+        residual = label - prediction
+        self.note(residual.data)
+        return residual
 
-    def next_row(self) -> Floats:
-        """The place of a new residual, for the caller to fill."""
+    def note(self, residual: memoryview) -> None:
+        self._rows[self._count % WINDOW][:] = residual
         self._count += 1
-        return self._rows[(self._count - 1) % WINDOW]
 
     def summary(self) -> dict[str, Any]:
         if not self._count:
