@@ -84,8 +84,8 @@ class Node:
         receive, take, answer = self._inlet.take, self._take, self._feed.answer
         shortcuts, heard = self._feed.shortcuts, self._counts.received
         handover = self._predictor.handover
+        free_since = monotonic()
         while True:
-            asked = monotonic()
             received = receive(flags)
             now = monotonic()
             if received is None:
@@ -94,7 +94,7 @@ class Node:
                     return
                 continue
             topic, payload = received
-            handover.waited = 0.0 if flags else now - asked
+            handover.waited = now - free_since
             shortcut = shortcuts.get(len(payload)) if topic == SAMPLE else None
             if latest and now > until + STALL:
                 sleep(CATCH_UP)
@@ -102,7 +102,7 @@ class Node:
                 self._answer_newest(take(topic, payload, now), newer, now)
             elif not (shortcut and shortcut.answer(payload, now)) and take(topic, payload, now):
                 answer(now)
-            if now >= until:
+            if (free_since := monotonic()) >= until:
                 return
 
     def _take(self, topic: str, payload: bytes, arrived: float) -> bool:
