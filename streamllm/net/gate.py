@@ -1,5 +1,6 @@
 """`--learn-within`: telling a push from the model's own error."""
 
+import math
 from copy import deepcopy
 from typing import Any
 
@@ -22,26 +23,29 @@ class Bound:
     is never less than the usual error; and that grows for as long as labels are beyond the bound.
 
     A residual counts (1 - novelty) ** `fading` times, so less towards the edge of known ground.
+    The first `trial` seconds only measure the usual error.
     """
 
-    def __init__(self, n_outputs: int, k: float, fading: int = 0) -> None:
-        self._k2, self._fading = k * k, fading
+    def __init__(self, n_outputs: int, k: float, fading: int = 0, trial: float = 0.0) -> None:
+        self._k2, self._fading, self._trial = k * k, fading, trial
+        self._seen = 0.0  # seconds
         self._out = np.empty(n_outputs)
         self._usual = [0.0] * n_outputs  # a mean of squared residuals
 
     def is_exceeded(self, model: Any, x: Floats, label: Floats, elapsed: float) -> bool:
         if (novelty := model.novelty(x)) > 1:
             return False
+        self._seen += elapsed
         usual, beyond = self._usual, False
         residual = label - model.apply(x, self._out)
         squares = np.square(residual * (1 - novelty) ** self._fading).tolist()
         for k, std in enumerate(model.std(x, self._out).tolist()):
             variance = max(std * std, usual[k])
-            if squares[k] > self._k2 * variance:
+            if squares[k] > self._k2 * variance and self._seen > self._trial:
                 usual[k], beyond = variance * (1 + elapsed / WIDENING), True
         if not beyond:
             for k, square in enumerate(squares):
-                usual[k] += (square - usual[k]) * elapsed / MEMORY
+                usual[k] += (square - usual[k]) * elapsed / min(self._seen, MEMORY)
         return beyond
 
 
@@ -57,8 +61,9 @@ class Gate:
         self._model, self._earlier, self._recent = model, deepcopy(model), deepcopy(model)
         self._bound = Bound(model.n_outputs, k)
         # Where the robot has moved on since, the copy's error is no sign of a push.
-        self._earlier_bound = Bound(model.n_outputs, k, fading=2)
-        self._then = self._pushed_for = self._learned_for = 0.0
+        self._earlier_bound = Bound(model.n_outputs, k, fading=2, trial=3 * LOOK_BACK)
+        self._then = math.inf
+        self._pushed_for = self._learned_for = 0.0
         self._has_learned = False  # since it last went back
         self.n_undone = 0
 

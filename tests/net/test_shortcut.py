@@ -75,3 +75,18 @@ def test_it_gives_the_same_answers_counts_and_model(payloads):
     taken, outcome = serve(payloads, shortcuts=True)
     assert taken >= 1
     assert outcome == serve(payloads, shortcuts=False)[1]
+
+
+def test_it_follows_a_swap_to_a_model_with_another_state():
+    sent, x = [], [0.1, 0.2, 0.3]
+    predictor = Predictor(lambda frame, more=0: sent.append(bytes(frame)), None, Policy())
+    predictor.adopt(llm())
+    feed = SampleFeed(predictor, None, 4)
+    feed.take("sample", {"x": x}, 0.0)
+    feed.answer(0.0)
+    feed.tend(0.0, idle=False)
+    [shortcut], other = feed.shortcuts.values(), sl.AdaptiveLLM(3, 2)
+    other.train(x, [4.0, 5.0])
+    predictor.adopt(other)
+    assert shortcut.answer(encode({"x": x}), 0.0)
+    assert decode(sent[-1])["y"] == other.apply(x).tolist()
