@@ -88,6 +88,8 @@ class Node:
         while True:
             received = receive(flags)
             now = monotonic()
+            if latest and now > until + STALL:
+                sleep(CATCH_UP)
             if received is None:
                 # Spinning could put the chores just in front of a sample. Wait a tick for one.
                 if now >= until + (TICK if self._counts.received > heard else 0.0):
@@ -96,8 +98,6 @@ class Node:
             topic, payload = received
             handover.waited = now - free_since
             shortcut = shortcuts.get(len(payload)) if topic == SAMPLE else None
-            if latest and now > until + STALL:
-                sleep(CATCH_UP)
             if latest and (newer := receive(NOBLOCK)):
                 self._answer_newest(take(topic, payload, now), newer, now)
             elif not (shortcut and shortcut.answer(payload, now)) and take(topic, payload, now):

@@ -137,18 +137,18 @@ class Subscriber(Socket):
         self._revival = Revival(self.socket, endpoints, self._security) if watchful else None
         self.attach(endpoints, bind=False)
 
-    def take(self, flags: int = NOBLOCK) -> Received | None:
+    def take(self, flags: int = NOBLOCK, persist: bool = True) -> Received | None:
         """The next message, if one is waiting or, with flags 0, comes within the socket's timeout.
 
         Asking ZeroMQ whether more frames follow costs as much as decoding a sample. So a frame that
         spells a topic is taken to have its payload behind it, and only other frames are examined.
-        A topic that came alone has an empty payload.
+        A topic that came alone has an empty payload. `persist` looks past unwanted frames.
         """
         topic = None
         try:
             frame, self._ahead = self._ahead or self._recv(flags), b""
             if (topic := self._topics.get(frame)) is None:
-                return self._examine(frame)
+                return self._examine(frame) or (self._next_wanted() if persist else None)
             payload = self._recv(NOBLOCK)
         except zmq.Again:
             payload = b""
@@ -176,6 +176,15 @@ class Subscriber(Socket):
         if self._revival:
             self._revival.close()
         super().close()
+
+    def _next_wanted(self) -> Received | None:
+        """None must mean that nothing waits, or `--latest` would answer an old sample."""
+        for _ in range(RECEIVE_QUEUE):
+            if not (self._ahead or self.socket.poll(0)):
+                break
+            if message := self.take(persist=False):
+                return message
+        return None
 
     def _examine(self, frame: bytes) -> Received | None:
         """A message in one frame, a topic that is not listed, or a third frame."""

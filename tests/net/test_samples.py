@@ -170,6 +170,7 @@ def test_latest_answers_the_newest_of_a_backlog(model_file):
         node.process.send_signal(signal.SIGSTOP)
         for id, x in enumerate(X[:1000]):
             wire.send("sample", id=id, x=x, y=Y[id])
+            wire.send("sample2", x=x)  # which is received, and must not end the backlog
         time.sleep(0.2)
         node.process.send_signal(signal.SIGCONT)
         answers, counts = wire.predictions(), wire.counts()
