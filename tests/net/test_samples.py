@@ -196,8 +196,8 @@ def test_a_switch_decides_what_is_learned(model_file):
 def test_a_topic_with_no_map_is_counted_and_costs_no_other_message(wire):
     for frames in ([b"sample"], [b"label"], [b'sample {"x": [1, 2, 3]}'], [b"sample"]):
         wire.frames(*frames)
-    wire.send("sample", id=1, x=[0, 0, 0])
-    wire.send("sample", id=2, x=[0, 0, 0], t=np.nan)
+    wire.send("sample", x=[0, 0, 0])
+    wire.send("sample", id="untimed", x=[0, 0, 0], t=np.nan)
     wire.frames(b"samples of another kind")
     good, untimed = wire.predictions()
     assert "y" in good
