@@ -2,7 +2,7 @@
 
     python -m bench.node_memory [MILLIONS]
 
-The node runs a grown AdaptiveLLM with 21 inputs and 7 outputs, and writes a snapshot each second.
+The node runs a grown AdaptiveLLM with 21 inputs and 7 outputs, and writes two snapshots a second.
 One sample in four has no label and waits in vain for one, and a second subscriber never reads.
 The default is 2 million messages, and 10 million take a few minutes. It needs Linux.
 """

@@ -104,16 +104,17 @@ class Predictor:
         if self._std:
             reply["std"] = model.std(query, self._deviation).tolist()
             reply["novelty"] = float(model.novelty(query))
+        ready = monotonic()
         self.publish(PREDICTION, reply)
-        self.count_answer(arrived)
+        self.count_answer(arrived, ready)
         return at_x
 
-    def count_answer(self, arrived: float) -> None:
-        """Call right after sending one."""
+    def count_answer(self, arrived: float, ready: float) -> None:
+        """Call right after sending one. By now it may have long arrived, so `ready` is before."""
         counts = self.counts
-        self._latencies[counts.predicted % WINDOW] = (now := monotonic()) - arrived
+        self._latencies[counts.predicted % WINDOW] = ready - arrived
         counts.predicted += 1
-        self.handover.offer(now)
+        self.handover.offer(ready)
 
     def learn(self, x: Floats, label: Floats, t: float, allowed: bool) -> None:
         if not self.learns:

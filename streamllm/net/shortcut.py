@@ -5,7 +5,7 @@ decoded, the next are read by picking out those bytes and comparing all the othe
 """
 
 from collections.abc import Callable, Sequence
-from time import time
+from time import monotonic, time
 from typing import Any
 
 import msgpack
@@ -83,11 +83,11 @@ class Shortcut:
         predictor = self._predictor
         if (id := predictor.respond(self._exchange, payload, time())) == UNLIKE:
             return False
-        send = predictor.send
+        send, ready = predictor.send, monotonic()
         send(TOPIC, MORE)
         send(self._outbox)
 
-        predictor.count_answer(arrived)
+        predictor.count_answer(arrived, ready)
         predictor.counts.received += 1
         if self._see:
             self._see(id)
