@@ -10,7 +10,7 @@ from streamllm.compiled.adaptive.arithmetic import pad, surprise, track
 from streamllm.compiled.adaptive.gates import CONSTANT, EXTENT, LINEAR
 from streamllm.compiled.adaptive.guard import OPENING
 from streamllm.compiled.protocol import Blocks, Floats
-from streamllm.compiled.runtime import inline, routine, stack_lanes
+from streamllm.compiled.runtime import inline, stack_lanes
 from streamllm.compiled.runtime.lanes import broadcast, minimum, sqrt, total
 from streamllm.compiled.runtime.views import flat
 from streamllm.compiled.vectors import clip, dot
@@ -83,17 +83,17 @@ def turn_gates(
     urge, pull = stack_lanes(len(error)), stack_lanes(len(phi))
     for b in range(len(error)):
         urge[b] = clip(error[b] / sqrt(model.misfit[b]), 100.0) * model.labels.inverse[b]
-    pull[len(pull) - 1] = broadcast(0.0)
-    for b in range(model.kalman.n_blocks()):
-        part = broadcast(0.0)
-        for k in range(model.n_outputs):
-            part += flat(urge)[k] * model.kalman.weight[k, b]
-        pull[b] = part
+    for b in range(len(pull)):
+        pull[b] = broadcast(0.0)
+    for k in range(model.n_outputs):
+        part = flat(urge)[k]
+        for b in range(model.kalman.n_blocks()):
+            pull[b] += part * model.kalman.weight[k, b]
     pace *= CALM_PACE + (1.0 - CALM_PACE) * model.freshness
     model.gates.turn(model.inputs, model.memory.x[slot], phi, slopes, pull, pace)
 
 
-@routine
+@inline
 def rehearse(model: "AdaptiveState", g: Blocks, noise: float) -> None:
     """Learn a random stored sample, after the new one whose step P does not show yet, g g^T."""
     kalman, memory, slot = model.kalman, model.memory, model.memory.draw()
@@ -140,7 +140,7 @@ def has_changed(
     return model.conflict.hear(slot, old_error, error, model.labels, len(y))
 
 
-@routine
+@inline
 def learn(
     model: "AdaptiveState", unit: int, phi: Blocks, y: Floats, error: Blocks, gain: float
 ) -> float:

@@ -89,14 +89,18 @@ class Fine(State):
             mean, reach = flat(scale.mean)[j], FAR * flat(scale.spread)[j]
             near[j] = min(max(x[j], mean - reach), mean + reach)
             metric[j] = flat(self.relevance)[j] * flat(scale.inverse)[j] ** 2
-        for b in range(len(distance)):
-            center, squares = self.center[b], broadcast(0.0)
+        for a in range(0, len(distance), 2):  # two sums side by side do not wait for each other
+            b = min(a + 1, len(distance) - 1)
+            center_a, center_b = self.center[a], self.center[b]
+            sum_a = sum_b = broadcast(0.0)
             for j in range(n_inputs):
-                offset = near[j] - center[j]
-                squares += offset * metric[j] * offset
-            distance[b] = maximum(squares * self.precision[b], self.vacancy[b])
+                from_a, from_b = near[j] - center_a[j], near[j] - center_b[j]
+                sum_a += from_a * metric[j] * from_a
+                sum_b += from_b * metric[j] * from_b
+            distance[a] = maximum(sum_a * self.precision[a], self.vacancy[a])
+            distance[b] = maximum(sum_b * self.precision[b], self.vacancy[b])
 
-    @routine
+    @inline
     def activate(self, scale: Scale, x: Floats, active: np.ndarray, nearness: Blocks) -> float:
         """Find the N_ACTIVE + 1 nearest units, and exp(-FALL d) of each. Returns the least d."""
         distance, ranked = stack_lanes(self.blocks_in_use()), flat(nearness)
@@ -117,7 +121,7 @@ class Fine(State):
             flat(u)[j] = (x[j] - self.center_of(unit, j)) * flat(scale.inverse)[j]
         flat(u)[len(x)] = 1.0
 
-    @routine
+    @inline
     def blend(
         self, scale: Scale, x: Floats, active: np.ndarray, nearness: Blocks, u: Blocks, out: Floats
     ) -> None:
@@ -183,6 +187,6 @@ def nearest(distance: Blocks) -> int:
     target, lane, b = least(smallest), 0, 0
     for other in range(1, WIDTH):
         lane = other if smallest[other] == target else lane
-    while b < len(distance) - 1 and flat(distance)[WIDTH * b + lane] != target:
-        b += 1
+    for other in range(len(distance) - 1, -1, -1):  # leaving early would be a mispredicted branch
+        b = other if unpacked(distance)[other, lane] == target else b
     return WIDTH * b + lane

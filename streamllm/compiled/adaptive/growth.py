@@ -78,7 +78,7 @@ def thin_out(fine: Fine, memory: Memory, scale: Scale, wanted: float) -> bool:
     return True
 
 
-@routine
+@inline
 def settle(
     fine: Fine, memory: Memory, scale: Scale, x: Floats, unit: int, distance: float, time: int
 ) -> int:

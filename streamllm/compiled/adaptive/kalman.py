@@ -13,7 +13,7 @@ from streamllm.compiled.adaptive.scale import Scale
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import State, inline, routine, stack_lanes
 from streamllm.compiled.runtime.blocks import lane_zeros, to_blocks
-from streamllm.compiled.runtime.lanes import WIDTH, broadcast, total
+from streamllm.compiled.runtime.lanes import WIDTH, broadcast, total, totals
 from streamllm.compiled.runtime.views import flat, unpacked
 from streamllm.compiled.vectors import clear, dot
 
@@ -59,7 +59,7 @@ class Kalman(State):
             flat(self.weight[k])[CONSTANT] = y[k]
         self.loosen(1.0)
 
-    @routine
+    @inline
     def loosen(self, share: float) -> None:
         """Process noise that cannot wind up: each variance goes `share` of the way to its prior."""
         for row in range(self.n_blocks()):
@@ -70,33 +70,34 @@ class Kalman(State):
     @routine
     def project(self, phi: Blocks, h: Blocks) -> float:
         """h = P phi. Returns phi^T P phi, the variance of the prediction."""
+        s = stack_lanes(WIDTH)
         for row in range(len(h)):
+            tile, part = self.covariance[start(row) + row], broadcast(0.0)
+            for r in range(WIDTH):
+                part += tile[r] * unpacked(phi)[row, r]
+            h[row] = part
+        for row in range(1, len(h)):  # each other tile also stands for its mirror image
             tiles, p = self.covariance[start(row) :], unpacked(phi)[row]
-            h[row] = dot(tiles[row], p)
-            for r in range(0, WIDTH, 4):  # each tile also stands for its mirror image
+            for r in range(0, WIDTH, 4):
                 s0 = s1 = s2 = s3 = broadcast(0.0)
                 for b in range(row):
                     t0, t1, t2, t3 = tiles[b, r], tiles[b, r + 1], tiles[b, r + 2], tiles[b, r + 3]
                     s0, s1 = s0 + t0 * phi[b], s1 + t1 * phi[b]
                     s2, s3 = s2 + t2 * phi[b], s3 + t3 * phi[b]
                     h[b] = h[b] + t0 * p[r] + t1 * p[r + 1] + t2 * p[r + 2] + t3 * p[r + 3]
-                mirrored = unpacked(h)[row]
-                mirrored[r] += total(s0)
-                mirrored[r + 1] += total(s1)
-                mirrored[r + 2] += total(s2)
-                mirrored[r + 3] += total(s3)
+                s[r], s[r + 1], s[r + 2], s[r + 3] = s0, s1, s2, s3
+            h[row] += totals(s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7])
         return max(total(dot(h, phi)), 0.0)
 
-    @routine
+    @inline
     def steer(self, h: Blocks, error: Blocks, variance: float) -> None:
         """W += e h^T / s, where s is the error's variance. Leaves h / sqrt(s) for `tighten`."""
         root = 1.0 / math.sqrt(variance)
         for b in range(len(h)):
             h[b] *= root
-        for k in range(len(self.weight)):
-            step = root * flat(error)[k]
-            for b in range(len(h)):
-                self.weight[k, b] += step * h[b]
+            part = h[b]
+            for k in range(len(self.weight)):
+                self.weight[k, b] += root * flat(error)[k] * part
 
     @routine
     def tighten(self, g: Blocks, h: Blocks) -> None:
@@ -132,7 +133,7 @@ class Kalman(State):
             for b in range(len(column)):
                 self.weight[k, b] -= column[b] * step
 
-    @routine
+    @inline
     def subtract(self, phi: Blocks, y: Floats, error: Blocks) -> None:
         """error = y - W phi"""
         error[len(error) - 1] = broadcast(0.0)

@@ -55,7 +55,7 @@ class Memory(State):
         slot = self.witness[unit]
         return (slot < self.n_stored) & (self.owner[slot] == unit) & (self.time[slot] >= changed)
 
-    @routine
+    @inline
     def offer(self, x: Blocks, y: Floats, unit: int, last_visit: np.ndarray, changed: int) -> None:
         """Store a sample that `unit` has just had, in a free slot or perhaps in a random one.
 

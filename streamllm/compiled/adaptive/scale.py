@@ -2,7 +2,7 @@
 
 from streamllm.compiled.adaptive.arithmetic import TINY, blocks_for, flush
 from streamllm.compiled.protocol import Blocks
-from streamllm.compiled.runtime import State, inline, routine
+from streamllm.compiled.runtime import State, inline
 from streamllm.compiled.runtime.blocks import lane_zeros
 from streamllm.compiled.runtime.lanes import broadcast, maximum, minimum, sqrt, total, where
 
@@ -31,7 +31,7 @@ class Scale(State):
             self.mean[b] = self.low[b] = self.high[b] = first[b]
             self.variance[b] = self.spread[b] = self.inverse[b] = broadcast(0.0)
 
-    @routine
+    @inline
     def observe(self, values: Blocks, rate: float) -> float:
         """Returns the sum, over the signals, of the share of the spread that is new."""
         growth = broadcast(0.0)

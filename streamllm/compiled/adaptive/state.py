@@ -79,7 +79,7 @@ class AdaptiveState(LearnerState):
         value = min(max(value, low - (high - low)), high + (high - low))
         return min(max(value, self.limits[0, k]), self.limits[1, k])
 
-    @routine
+    @inline
     def evaluate(
         self, x: Floats, phi: Blocks, parts: Floats, active: np.ndarray, nearness: Blocks, u: Blocks
     ) -> float:

@@ -174,6 +174,24 @@ def total(typing: Any, a: Any) -> Any:
 
 
 @intrinsic
+def totals(typing: Any, a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any) -> Any:
+    """The `total` of each argument in a lane of its own, with half the instructions."""
+
+    def emit(builder: Any, *vectors: Any) -> Any:
+        def halve(first: Any, second: Any, size: int) -> Any:
+            """Add lanes that are `size` apart. The sums of the two take turns, `size` at a time."""
+            low = [i - size + WIDTH if i & size else i for i in range(WIDTH)]
+            halves = (INDICES(low), INDICES([i + size for i in low]))
+            return builder.fadd(*(builder.shuffle_vector(first, second, half) for half in halves))
+
+        while size := len(vectors) // 2:
+            vectors = tuple(halve(vectors[i], vectors[i + size], size) for i in range(size))
+        return vectors[0]
+
+    return LANES(*[LANES] * WIDTH), lanewise(emit)
+
+
+@intrinsic
 def least(typing: Any, a: Any) -> Any:
     """The smallest lane."""
     return types.float64(LANES), fold(smaller)
