@@ -89,6 +89,17 @@ def test_absurd_rows_do_no_harm_at_rest_or_in_a_burst(rows):
     assert frozen_error(taught(spoilt, plant(X)), X) < 0.02
 
 
+@pytest.mark.parametrize("spike", [30.0, 300.0])
+@pytest.mark.parametrize("start", ["moving", "at rest", "random order"])
+def test_a_spike_among_the_first_rows_does_not_set_the_scale(start, spike):
+    X = np.r_[np.tile(path(1), (500 * (start == "at rest"), 1)), path(8_000)]
+    if start == "random order":
+        X = np.random.default_rng(0).permutation(X)
+    spoilt = X.copy()
+    spoilt[3, 0] += spike
+    assert frozen_error(taught(spoilt, plant(X)), X) < 0.02
+
+
 def test_spikes_too_small_for_the_guard_count_for_little():
     X = path(10_000)
     Y = measured(X)

@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 import streamllm as sl
 from bench.long_day import measured, path, taught
 from streamllm.compiled.adaptive import fine as local
+from streamllm.compiled.adaptive.arithmetic import pad
 from streamllm.compiled.adaptive.gates import EXTENT
+from streamllm.compiled.runtime import routine, stack_lanes
 from streamllm.compiled.runtime.blocks import from_blocks
+from streamllm.compiled.runtime.views import flat
 
 
 def twin(model, x):
@@ -48,6 +51,15 @@ def test_predictions_follow_the_equations(n_inputs, n_outputs):
         np.testing.assert_allclose(model.apply(x), twin(model, x), atol=1e-10)
 
 
+@routine
+def project(kalman, phi, h):
+    lanes, result = stack_lanes(kalman.n_blocks()), stack_lanes(kalman.n_blocks())
+    pad(phi, lanes)
+    kalman.project(lanes, result)
+    for i in range(len(h)):
+        h[i] = flat(result)[i]
+
+
 def covariance(model):
     """P, from its tiles."""
     tiles, n = iter(np.asarray(model.state.kalman.covariance)), model.state.kalman.weight.shape[1]
@@ -55,6 +67,17 @@ def covariance(model):
         [[next(tiles) if b <= a else np.zeros((8, 8)) for b in range(n)] for a in range(n)]
     )
     return np.tril(lower) + np.tril(lower, -1).T
+
+
+@pytest.mark.parametrize("n_inputs", [1, 8, 21])
+def test_the_tiles_multiply_as_the_whole_covariance_does(n_inputs):
+    rng = np.random.default_rng(0)
+    model = sl.AdaptiveLLM(n_inputs, 1)
+    model.train(rng.normal(size=(100, n_inputs)), rng.normal(size=(100, 1)))
+    P = covariance(model)
+    phi, h = rng.normal(size=len(P)), np.empty(len(P))
+    project(model.state.kalman, phi, h)
+    np.testing.assert_allclose(h, P @ phi, atol=1e-12)
 
 
 def test_the_covariance_stays_positive_with_identical_inputs():

@@ -11,6 +11,10 @@ PATIENCE = 10  # the tenth wild value in a row is learned,
 ABSURD_PATIENCE = 100  # or the hundredth if it is absurd, since the scale never shrinks again
 OPENING = 16  # rows that are learned unchecked, as there is no range yet, and judged afterwards
 N_STRAYS = 3
+# Among those, the others' range is about half the true one. A label is given more room, since
+# labels often have long tails, and one that stretches its scale does less harm than an input.
+STRAY_INPUT = 2.0 * WILD
+STRAY_LABEL = 20.0 * WILD
 
 
 @inline
@@ -33,8 +37,8 @@ def holds_back(scale: Scale, values: Blocks) -> bool:
 
 
 @routine
-def has_stray(rows: Floats) -> bool:
-    """Whether, in some column, up to N_STRAYS rows lie absurdly far from the others."""
+def has_stray(rows: Floats, limit: float) -> bool:
+    """Whether, in some column, up to N_STRAYS rows lie `limit` times the others' range away."""
     column = stack(len(rows))
     for j in range(rows.shape[1]):
         for t in range(len(rows)):  # sort by insertion
@@ -46,6 +50,6 @@ def has_stray(rows: Floats) -> bool:
         low, high = column[N_STRAYS], column[-1 - N_STRAYS]
         # Where the others are all equal, a switch going from 0 to 1 must not count.
         extent = high - low if high > low else 1.0 + abs(low)
-        if max(low - column[0], column[-1] - high) > ABSURD * extent:
+        if max(low - column[0], column[-1] - high) > limit * extent:
             return True
     return False

@@ -47,7 +47,10 @@ def admits(model: "AdaptiveState", x: Floats, y: Floats, inputs: Blocks, labels:
     """Whether to learn this sample in the usual way, and not to begin with it or hold it back."""
     stored, n = model.memory, guard.OPENING
     judged = model.time == n and model.n_held < N_RESTARTS * n
-    if judged and (guard.has_stray(stored.x[:n]) or guard.has_stray(stored.y[:n])):
+    if judged and (
+        guard.has_stray(stored.x[:n], guard.STRAY_INPUT)
+        or guard.has_stray(stored.y[:n], guard.STRAY_LABEL)
+    ):
         model.time, model.n_held = 0, model.n_held + n
     if model.time == 0:
         begin(model, x, y, inputs, labels)
