@@ -12,30 +12,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgpack
-import numba
 import numpy as np
 
 import streamllm as sl
+from bench.loops import time_applying, time_stepping
 from bench.node_rig import our_node
-from bench.timing import now
-from streamllm import compiled
 from streamllm.model import Learner
-
-
-@numba.njit
-def time_applying(state, X, out, seconds):
-    for t in range(len(X)):
-        start = now()
-        compiled.apply(state, X[t], out)
-        seconds[t] = (now() - start) * 1e-9
-
-
-@numba.njit
-def time_stepping(state, X, Y, out, seconds):
-    for t in range(len(X)):
-        start = now()
-        compiled.step(state, X[t], Y[t], out)
-        seconds[t] = (now() - start) * 1e-9
 
 
 def time_calls(call, rows):

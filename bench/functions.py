@@ -11,45 +11,16 @@ interrupts and keeps every growth and replacement.
 From Python: one call for each sample. dlib's wheel gets its own vector type, made beforehand.
 """
 
-import numba
 import numpy as np
 
 import streamllm as sl
 from bench import dlib_peer
-from bench.timing import best_seconds, now, print_table, tails
-from streamllm import compiled
+from bench.loops import apply_all, time_applying, time_stepping, train_all
+from bench.timing import best_seconds, print_table, tails
 
 SIZES = ((4, 50), (21, 500), (64, 2000))  # inputs, basis vectors
 TRAINER_SIZES = ((4, 50), (21, 100), (64, 256))
 ROWS, TRAINING_ROWS, STEPS = 1000, 400, 10_000
-
-
-@numba.njit
-def apply_all(state, X, out):
-    for t in range(len(X)):
-        compiled.apply(state, X[t], out[t])
-
-
-@numba.njit
-def train_all(state, X, Y):
-    for t in range(len(X)):
-        compiled.train(state, X[t], Y[t])
-
-
-@numba.njit
-def time_applying(state, X, out, seconds):
-    for t in range(len(seconds)):
-        start = now()
-        compiled.apply(state, X[t % len(X)], out[0])
-        seconds[t] = (now() - start) * 1e-9
-
-
-@numba.njit
-def time_training(state, X, Y, seconds):
-    for t in range(len(seconds)):
-        start = now()
-        compiled.train(state, X[t], Y[t])
-        seconds[t] = (now() - start) * 1e-9
 
 
 def samples(n_rows, n_inputs, seed=0):
@@ -123,10 +94,10 @@ def figures(ours, theirs, time_steps):
 
 
 def compare_applying(function, n_rows):
-    X, out = samples(n_rows, function.n_inputs), np.empty((n_rows, function.n_outputs))
+    X, out = samples(n_rows, function.n_inputs), np.empty(function.n_outputs)
     peer = dlib_peer.cpp_apply(function, X)
     ours, theirs = best_seconds(lambda: apply_all(function.state, X, out), peer, repeats=9) / n_rows
-    np.testing.assert_allclose(out[:, 0], peer(), rtol=1e-9, atol=1e-9)
+    np.testing.assert_allclose(function.apply(X)[:, 0], peer(), rtol=1e-9, atol=1e-9)
     return figures(ours, theirs, lambda seconds: time_applying(function.state, X, out, seconds))
 
 
@@ -138,7 +109,8 @@ def compare_training(new):
     peer = dlib_peer.cpp_train(learner, x, y if learner.n_labels else None)
     ours, theirs = best_seconds(lambda: train_all(learner.state, x, y), peer, repeats=3) / len(x)
     assert learner.n_units == peer()[-1] == learner.max_basis
-    return figures(ours, theirs, lambda seconds: time_training(new().state, X, Y, seconds))
+    out = np.empty(1)
+    return figures(ours, theirs, lambda seconds: time_stepping(new().state, X, Y, out, seconds))
 
 
 def compiled_rows():
@@ -156,9 +128,9 @@ def python_rows():
 
     for size in SIZES:
         svr, X = sklearn_model(*size), samples(300, size[0])
-        f, rows, out = sl.interop.from_sklearn(svr), list(X), np.empty((len(X), 1))
+        f, rows, out = sl.interop.from_sklearn(svr), list(X), np.empty(1)
 
-        def with_out(apply=f.apply, rows=rows, out=out[0]):
+        def with_out(apply=f.apply, rows=rows, out=out):
             for row in rows:
                 apply(row, out)
 

@@ -4,26 +4,13 @@ Each figure is the best of seven passes over 2,000 uniform samples. ICL's times 
 multiples of a yardstick computation, which is timed again here to carry them to this machine.
 """
 
-import numba
 import numpy as np
 
 import streamllm as sl
+from bench.loops import apply_all, train_all
 from bench.timing import best_seconds, peers, print_table, score
-from streamllm import compiled
 
 ROWS = 2000
-
-
-@numba.njit
-def apply_all(state, X, out):
-    for t in range(len(X)):
-        compiled.apply(state, X[t], out)
-
-
-@numba.njit
-def train_all(state, X, Y):
-    for t in range(len(X)):
-        compiled.train(state, X[t], Y[t])
 
 
 def measure(size, yardstick):
