@@ -1,12 +1,9 @@
 """Models to msgpack and back. docs/snapshots.md describes the format."""
 
-import glob
 import math
 import os
-import shutil
-import uuid
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
@@ -16,6 +13,7 @@ import msgpack
 import numpy as np
 
 from streamllm.errors import SnapshotError
+from streamllm.files import Location, Piece, write_atomically
 from streamllm.model import Model
 
 FORMAT, VERSION = "streamllm", 1
@@ -43,9 +41,6 @@ OPENING = msgpack.packb("format") + msgpack.packb(FORMAT)
 CHECKSUM_SIZE = 4
 BIN32, LARGE = b"\xc6", 2**16  # how msgpack opens a bin of at least this size
 PLAIN = (str, int, float, bytes, type(None))
-
-Location = str | os.PathLike[str]
-Piece = bytes | memoryview
 
 
 class NewerSnapshotError(SnapshotError):
@@ -196,32 +191,3 @@ def is_snapshot(path: Path) -> bool:
     """Whether a file begins as a snapshot does."""
     with path.open("rb") as file:
         return file.read(1 + len(OPENING))[1:] == OPENING
-
-
-def write_atomically(path: Location, data: Piece | Iterable[Piece]) -> None:
-    """Write to a temporary file, sync it, rename it to `path`, and sync the folder."""
-    target = Path(os.path.realpath(path))
-    temporary = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
-    try:
-        with open(temporary, "xb") as file:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            file.writelines([data] if isinstance(data, bytes | memoryview) else data)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        temporary.unlink(missing_ok=True)
-    folder = os.open(target.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
-
-
-def remove_leftovers(path: Path) -> None:
-    """Delete the temporary files of writes that were killed. No other write may be under way."""
-    for leftover in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
-        leftover.unlink()

@@ -51,7 +51,7 @@ def ctl(
     if request == "status":
         click.echo(json.dumps(node.status(), indent=2))
     elif request == "fetch":
-        from streamllm.snapshot import write_atomically
+        from streamllm.files import write_atomically
 
         write_atomically(words[0], node.fetch())
     elif request == "set":

@@ -12,6 +12,7 @@ from streamllm.cli._reports import contents_lines, fleet_lines, fleet_report, no
 from streamllm.cli._text import Progress, say
 from streamllm.cli.options import FILE, LOG, Real, config_option, selection_options
 from streamllm.errors import StreamllmError
+from streamllm.files import write_atomically
 
 
 @click.command()
@@ -101,7 +102,7 @@ def replay(
             return {"log": str(log), "error": explain(result) or str(result)}
         result.report["log"] = str(log)
         if save:
-            snapshot.write_atomically(saves[log], result.snapshot)
+            write_atomically(saves[log], result.snapshot)
         if plot:
             plot_replay(result, plots[log])
         return result.report

@@ -12,13 +12,13 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from streamllm.errors import SettingError
+from streamllm.files import Location, write_atomically
 from streamllm.functions.base import Function
 from streamllm.functions.decision import DecisionFunction
 from streamllm.functions.labels import Labels
 from streamllm.functions.probabilistic import ProbabilisticFunction
 from streamllm.interop.dlib_encoding import DIGITS, DlibError, Reader, Writer
 from streamllm.interop.dlib_types import LAYOUTS, NORMALIZER, RANGES, CppType, names_of
-from streamllm.snapshot import Location, write_atomically
 
 MAX_BYTES = 2**30
 PICKLE = b"\x80"  # starts every pickle, and no dlib file

@@ -11,6 +11,7 @@ from typing import BinaryIO, Self
 
 from streamllm import snapshot
 from streamllm.errors import SnapshotError
+from streamllm.files import remove_leftovers, write_atomically
 from streamllm.model import Model
 from streamllm.net.errors import log
 
@@ -73,7 +74,7 @@ class Store:
         """Set aside what `load` could not use, and see that FILE holds `model`."""
         self._hold()
         for file in (self.path, *self.generations):
-            snapshot.remove_leftovers(file)
+            remove_leftovers(file)
         while self._damaged:
             self._set_aside(self._damaged[-1], "damaged")
             self._damaged.pop()
@@ -92,14 +93,14 @@ class Store:
             self._replace(pieces)  # first, so that a generation never makes FILE late
             if self._make_room(0, time.time()):
                 blocks = iter(partial(previous.read, snapshot.LARGE), b"")
-                snapshot.write_atomically(self.generations[0], _paced(blocks))
+                write_atomically(self.generations[0], _paced(blocks))
 
     def _replace(self, pieces: Iterable[snapshot.Piece]) -> None:
         # Someone has restored a backup under us, or mounted the disk that holds the real one.
         if self.path.exists() and (found := _checksum(self.path)) != self._known:
             self._set_aside(self.path, "old")
             self._known = found
-        snapshot.write_atomically(self.path, _paced(pieces))
+        write_atomically(self.path, _paced(pieces))
         self._known = _checksum(self.path)
 
     def _make_room(self, k: int, newcomer: float) -> bool:
@@ -116,7 +117,7 @@ class Store:
     def _set_aside(self, file: Path, why: str) -> None:
         aside = Path(f"{file}.{why}-{time.time_ns():x}")
         if file == self.path:  # a missing FILE would mean a fresh start after a crash just now
-            snapshot.write_atomically(aside, file.read_bytes())
+            write_atomically(aside, file.read_bytes())
         else:
             file.rename(aside)
         log.warning("set %s aside as %s", file, aside.name)
