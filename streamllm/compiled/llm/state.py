@@ -1,6 +1,7 @@
 """The Local Linear Map, f(x) = sum_i g_i (w_i + A_i (x - c_i)), and its training step."""
 
 from streamllm.compiled.llm.gates import (
+    FAINT,
     FARTHEST,
     activate,
     log_activation,
@@ -18,9 +19,9 @@ from streamllm.compiled.protocol import (
     LearnerState,
 )
 from streamllm.compiled.runtime import inline, routine, stack, stack_lanes
-from streamllm.compiled.runtime.lanes import total
+from streamllm.compiled.runtime.lanes import broadcast, total
 from streamllm.compiled.runtime.views import flat
-from streamllm.compiled.vectors import clear, dot
+from streamllm.compiled.vectors import NEGLIGIBLE, clear, dot, exp
 
 
 class LLMState(LearnerState):
@@ -45,21 +46,24 @@ class LLMState(LearnerState):
     def is_initialized(self) -> bool:
         return self.n_units > 0
 
-    # Loops of length 1 cost a curve more than its arithmetic, so it gets a copy without them.
+    # Loops of length 1 cost a curve more than its arithmetic, so it has a way around them.
 
     @inline
     def predict(self, x: Floats, out: Floats) -> None:
-        if len(x) == 1 and len(out) == 1:
-            self.blend(x[:1], out[:1])
-        else:
-            self.predict_any(x, out)
+        if len(x) == 1 and len(out) == 1 and self.softmax:
+            value, mass = broadcast(0.0), broadcast(0.0)
+            for block in range(len(self.vacancy)):
+                u = x[0] - self.center[block, 0]
+                a = exp(self.vacancy[block] - u * u * self.sharpness[block, 0], NEGLIGIBLE)
+                value += a * (self.offset[block, 0] + self.slope[block, 0, 0] * u)
+                mass += a
+            if total(mass) > FAINT:
+                out[0] = total(value) / total(mass)
+                return
+        self.predict_any(x, out)
 
     @routine
     def predict_any(self, x: Floats, out: Floats) -> None:
-        self.blend(x, out)
-
-    @inline
-    def blend(self, x: Floats, out: Floats) -> None:
         activation, u = stack_lanes(len(self.center)), stack_lanes(len(x))
         sums = stack_lanes(len(out))
         to_gate = activate(self, x, activation, u)
