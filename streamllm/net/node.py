@@ -83,8 +83,6 @@ class Node:
         """Answer messages until one ends after `until`, or the socket has been quiet until then."""
         receive, take, answer = self._inlet.take, self._take, self._feed.answer
         shortcuts, heard = self._feed.shortcuts, self._counts.received
-        handover = self._predictor.handover
-        free_since = monotonic()
         while True:
             received = receive(flags)
             now = monotonic()
@@ -96,13 +94,12 @@ class Node:
                     return
                 continue
             topic, payload = received
-            handover.waited = now - free_since
             shortcut = shortcuts.get(len(payload)) if topic == SAMPLE else None
             if latest and (newer := receive(NOBLOCK)):
                 self._answer_newest(take(topic, payload, now), newer, now)
             elif not (shortcut and shortcut.answer(payload, now)) and take(topic, payload, now):
                 answer(now)
-            if (free_since := monotonic()) >= until:
+            if monotonic() >= until:
                 return
 
     def _take(self, topic: str, payload: bytes, arrived: float) -> bool:

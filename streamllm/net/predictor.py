@@ -16,7 +16,6 @@ from streamllm.model import Learner, Model, Names
 from streamllm.net import messages
 from streamllm.net.errors import Complaints, log
 from streamllm.net.gate import Gate
-from streamllm.net.handover import Handover
 from streamllm.net.messages import PREDICTION, Message
 from streamllm.net.sockets import MORE
 from streamllm.net.stats import WINDOW, Counts, Residuals, latency_summary, new_latencies
@@ -42,7 +41,6 @@ class Predictor:
         self.model: Any = None
         self.frozen = policy.frozen
         self.changes = 0  # of the model, other than by learning
-        self.handover = Handover()
         self.counts, self.complaints = Counts(), Complaints()
         self.send, self._create, self._pack = send, create, messages.packer().pack
         self._std, self._within = policy.std, policy.learn_within
@@ -114,7 +112,6 @@ class Predictor:
         counts = self.counts
         self._latencies[counts.predicted % WINDOW] = ready - arrived
         counts.predicted += 1
-        self.handover.offer(ready)
 
     def learn(self, x: Floats, label: Floats, t: float, allowed: bool) -> None:
         if not self.learns:
