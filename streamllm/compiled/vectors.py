@@ -1,6 +1,6 @@
 """Arithmetic on Lanes that every model uses."""
 
-from streamllm.compiled.protocol import Blocks
+from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import inline
 from streamllm.compiled.runtime.lanes import (
     Lanes,
@@ -10,6 +10,7 @@ from streamllm.compiled.runtime.lanes import (
     shift_into_exponent,
     where,
 )
+from streamllm.compiled.runtime.views import flat
 
 LOG2_E = 1.4426950408889634
 LN2 = 0.6931471805599453
@@ -66,3 +67,10 @@ def clear(a: Blocks) -> None:
     """Set a 1-D array of Lanes to 0."""
     for j in range(len(a)):
         a[j] = broadcast(0.0)
+
+
+@inline
+def unpack(blocks: Blocks, out: Floats) -> None:
+    """Fill `out` from the first lanes of `blocks`."""
+    for i in range(len(out)):
+        out[i] = flat(blocks)[i]

@@ -13,7 +13,7 @@ from streamllm.compiled.functions.factor import FactorState
 from streamllm.compiled.functions.span import SpanState
 from streamllm.compiled.functions.trainers import KernelCentroidState, KernelRLSState
 from streamllm.compiled.protocol import ALL, Floats
-from streamllm.compiled.runtime.blocks import from_blocks, lane_zeros
+from streamllm.compiled.runtime.blocks import blocks_for, from_blocks, lane_zeros
 from streamllm.compiled.runtime.lanes import WIDTH
 from streamllm.compiled.runtime.state import require_like
 from streamllm.functions.calls import CallableModel
@@ -50,7 +50,7 @@ class KernelLearner(Learner, CallableModel):
         self._kernel = as_kernel(kernel)
         n_inputs = checks.whole_number("n_inputs", n_inputs, 1, MAX_INPUTS)
         slots = check_budget(max_basis) + 1
-        blocks = -(-slots // WIDTH)
+        blocks = blocks_for(slots)
         fields |= {name: lane_zeros(blocks) for name in self._vectors}
         fields |= {name: lane_zeros(blocks, slots) for name in self._matrices}
         factor = FactorState(

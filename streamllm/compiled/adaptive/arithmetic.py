@@ -2,15 +2,11 @@
 
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import inline
-from streamllm.compiled.runtime.lanes import WIDTH, Lanes, broadcast, maximum, minimum, total, where
+from streamllm.compiled.runtime.lanes import Lanes, broadcast, maximum, minimum, total, where
 from streamllm.compiled.runtime.views import flat
 
 TINY = 1e-100  # less than this is nothing, which keeps reciprocals finite and squares normal
 FAINT = -30.0  # a gate below e to this power is shut
-
-
-def blocks_for(n: int) -> int:
-    return -(-n // WIDTH)
 
 
 @inline

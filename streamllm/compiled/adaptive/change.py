@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
-from streamllm.compiled.adaptive.arithmetic import TINY, blocks_for, flush, surprise
+from streamllm.compiled.adaptive.arithmetic import TINY, flush, surprise
 from streamllm.compiled.adaptive.kalman import Kalman
 from streamllm.compiled.adaptive.scale import Scale
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import State, inline, routine, stack_lanes
-from streamllm.compiled.runtime.blocks import lane_zeros
+from streamllm.compiled.runtime.blocks import blocks_for, lane_zeros
 from streamllm.compiled.runtime.lanes import Lanes, broadcast, maximum, minimum, total
 from streamllm.compiled.runtime.views import flat
 from streamllm.compiled.vectors import clear, dot

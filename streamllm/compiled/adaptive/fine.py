@@ -9,11 +9,11 @@ d_next belongs to the nearest unit that is left out, so a unit's gate is 0 as it
 
 import numpy as np
 
-from streamllm.compiled.adaptive.arithmetic import FAINT, blocks_for, flush
+from streamllm.compiled.adaptive.arithmetic import FAINT, flush
 from streamllm.compiled.adaptive.scale import Scale
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import State, inline, routine, stack, stack_lanes
-from streamllm.compiled.runtime.blocks import lane_zeros, to_blocks
+from streamllm.compiled.runtime.blocks import blocks_for, lane_zeros, to_blocks
 from streamllm.compiled.runtime.lanes import (
     WIDTH,
     Lanes,

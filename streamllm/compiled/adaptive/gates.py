@@ -12,11 +12,11 @@ from functools import cache
 
 import numpy as np
 
-from streamllm.compiled.adaptive.arithmetic import FAINT, TINY, blocks_for, flush
+from streamllm.compiled.adaptive.arithmetic import FAINT, TINY, flush
 from streamllm.compiled.adaptive.scale import Scale
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import State, inline, routine, stack_lanes
-from streamllm.compiled.runtime.blocks import lane_zeros, to_blocks
+from streamllm.compiled.runtime.blocks import blocks_for, lane_zeros, to_blocks
 from streamllm.compiled.runtime.lanes import WIDTH, Lanes, broadcast, maximum, minimum, sqrt, total
 from streamllm.compiled.runtime.views import flat, load, store
 from streamllm.compiled.vectors import clip, exp

@@ -7,12 +7,12 @@ import math
 
 import numpy as np
 
-from streamllm.compiled.adaptive.arithmetic import TINY, blocks_for, flush
+from streamllm.compiled.adaptive.arithmetic import TINY, flush
 from streamllm.compiled.adaptive.gates import CONSTANT, N_RIDGES
 from streamllm.compiled.adaptive.scale import Scale
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import State, inline, routine, stack_lanes
-from streamllm.compiled.runtime.blocks import lane_zeros, to_blocks
+from streamllm.compiled.runtime.blocks import blocks_for, lane_zeros, to_blocks
 from streamllm.compiled.runtime.lanes import WIDTH, broadcast, total, totals
 from streamllm.compiled.runtime.views import flat, unpacked
 from streamllm.compiled.vectors import clear, dot

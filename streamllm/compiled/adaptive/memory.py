@@ -6,9 +6,9 @@ overwrite each other.
 
 import numpy as np
 
-from streamllm.compiled.adaptive.arithmetic import blocks_for
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import State, inline, routine
+from streamllm.compiled.runtime.blocks import blocks_for
 from streamllm.compiled.runtime.lanes import WIDTH
 from streamllm.compiled.runtime.views import store
 

@@ -1,9 +1,9 @@
 """Where each signal lies and how much it varies, so that the layers need no units."""
 
-from streamllm.compiled.adaptive.arithmetic import TINY, blocks_for, flush
+from streamllm.compiled.adaptive.arithmetic import TINY, flush
 from streamllm.compiled.protocol import Blocks
 from streamllm.compiled.runtime import State, inline
-from streamllm.compiled.runtime.blocks import lane_zeros
+from streamllm.compiled.runtime.blocks import blocks_for, lane_zeros
 from streamllm.compiled.runtime.lanes import broadcast, maximum, minimum, sqrt, total, where
 
 REACH = 2.0  # a value further from the mean than so many spreads stretches the spread ...

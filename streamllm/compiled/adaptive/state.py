@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamllm.compiled.adaptive import learning, uncertainty
-from streamllm.compiled.adaptive.arithmetic import TINY, blocks_for, pad
+from streamllm.compiled.adaptive.arithmetic import TINY, pad
 from streamllm.compiled.adaptive.change import Conflict, Jump
 from streamllm.compiled.adaptive.eras import Eras
 from streamllm.compiled.adaptive.fine import N_ACTIVE, Fine
@@ -14,7 +14,7 @@ from streamllm.compiled.adaptive.memory import Memory
 from streamllm.compiled.adaptive.scale import Scale
 from streamllm.compiled.protocol import Blocks, Floats, LearnerState
 from streamllm.compiled.runtime import inline, routine, stack, stack_ints, stack_lanes
-from streamllm.compiled.runtime.blocks import lane_zeros
+from streamllm.compiled.runtime.blocks import blocks_for, lane_zeros
 from streamllm.compiled.runtime.views import flat
 
 ERROR_RATE = 5e-3  # of the running squared errors on new samples

@@ -15,7 +15,7 @@ from streamllm.compiled.runtime import inline, routine, stack, stack_lanes
 from streamllm.compiled.runtime.lanes import WIDTH, broadcast, greatest, least, maximum, where
 from streamllm.compiled.runtime.views import flat
 from streamllm.compiled.status import LARGEST
-from streamllm.compiled.vectors import dot
+from streamllm.compiled.vectors import dot, unpack
 
 EPSILON = 2.0**-52
 
@@ -34,12 +34,6 @@ def distance(point: Any, alpha: Blocks, x: Floats) -> float:
     product = expansion(point.kernel, point.basis, alpha, x)
     square = point.squared_norm + point.kernel.diagonal(x) - 2.0 * product
     return 0.0 if square < 0.0 else math.sqrt(square)
-
-
-@inline
-def unpack(blocks: Blocks, out: Floats) -> None:
-    for i in range(len(out)):
-        out[i] = flat(blocks)[i]
 
 
 class FunctionState(ModelState):

@@ -20,8 +20,7 @@ from streamllm.compiled.protocol import (
 )
 from streamllm.compiled.runtime import inline, routine, stack, stack_lanes
 from streamllm.compiled.runtime.lanes import broadcast, total
-from streamllm.compiled.runtime.views import flat
-from streamllm.compiled.vectors import NEGLIGIBLE, clear, dot, exp
+from streamllm.compiled.vectors import NEGLIGIBLE, clear, dot, exp, unpack
 
 
 class LLMState(LearnerState):
@@ -145,8 +144,7 @@ class LLMState(LearnerState):
         values, u = stack_lanes(len(self.center)), stack_lanes(len(x))
         for block in range(len(values)):
             values[block] = log_activation(self, block, x, u)
-        for i in range(len(out)):
-            out[i] = flat(values)[i]
+        unpack(values, out)
 
 
 @inline

@@ -12,6 +12,11 @@ class LaneArray(np.ndarray[Any, np.dtype[np.float64]]):
     """An array whose last axis is the lanes. A routine sees one axis fewer, of `Lanes`."""
 
 
+def blocks_for(n: int) -> int:
+    """How many blocks hold n values."""
+    return -(-n // WIDTH)
+
+
 def lane_zeros(*shape: int) -> LaneArray:
     """Zeros that a routine sees as `shape`."""
     return np.zeros((*shape, WIDTH)).view(LaneArray)
@@ -20,7 +25,7 @@ def lane_zeros(*shape: int) -> LaneArray:
 def to_blocks(units: ArrayLike, fill: float = 0.0) -> LaneArray:
     """(units, ...) as (blocks, ..., lanes), with `fill` in the lanes that are left over."""
     units = np.asarray(units, np.float64)
-    n_blocks = -(-len(units) // WIDTH)
+    n_blocks = blocks_for(len(units))
     padded = np.full((n_blocks * WIDTH, *units.shape[1:]), fill)
     padded[: len(units)] = units
     return np.moveaxis(padded.reshape(n_blocks, WIDTH, *units.shape[1:]), 1, -1).view(LaneArray)
