@@ -16,12 +16,14 @@ class CallableModel(Model):
     def __init__(self, state: ModelState) -> None:
         super().__init__(state)
         self._first_output = None if self._gives_array else calling(state)
+        self._choices = self._choices  # Python finds an instance's own attribute sooner
 
     def __call__(self, x: Any) -> Any:
         """The value for one sample, or an array of the values for the rows of a batch."""
-        if self._first_output is None:
+        first_output = self._first_output
+        if first_output is None:
             return self.apply(x)
-        value = self._first_output(self.state, x)
+        value = first_output(self.state, x)
         if value != value:
             return self._call(x)
         return value if self._choices is None else self._choices.item(int(value))

@@ -14,6 +14,7 @@ import streamllm as sl
 from streamllm import compiled
 from streamllm.compiled.runtime import routine
 from streamllm.compiled.runtime.blocks import from_blocks, to_blocks, unit_view
+from streamllm.compiled.runtime.routine import entry_point
 from streamllm.compiled.runtime.views import load, store
 from streamllm.compiled.vectors import exp
 from tests.models import LEARNERS, llm, stream
@@ -43,6 +44,15 @@ def test_blocks_keep_each_units_values(units):
 def test_a_routine_that_would_allocate_does_not_compile():
     with pytest.raises(NumbaError, match="NRT"):
         routine(lambda n: np.zeros(n).sum())(3)
+
+
+def test_an_entry_point_takes_and_gives_pythons_values():
+    scaled = entry_point(lambda a, n, keep: a[n] * 2 if keep else 0.5)
+    call = scaled.compile((numba.float64[::1], numba.int64, numba.boolean))
+    assert (call(np.arange(3.0), 2, True), call(np.arange(3.0), 2, False)) == (4.0, 0.5)
+    for wrong in ((), (np.zeros(3), 1, True, 4), (np.zeros(3), None, True), ("text", 1, True)):
+        with pytest.raises(TypeError):
+            call(*wrong)
 
 
 def test_no_call_compiles_after_the_constructor():

@@ -9,10 +9,10 @@ import numba
 import numpy as np
 from numba.core import compiler, serialize, sigutils, types
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.environment import Environment
 from numba.core.registry import CPUDispatcher
 
 from streamllm.compiled.runtime import cache
+from streamllm.compiled.runtime.builtin import builtin, wrapper_module
 from streamllm.compiled.runtime.linking import InlineCode, Library, MachineCode
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,7 +27,7 @@ OPTIONS = {
     "fastmath": False,
     "error_model": "numpy",
     "forceinline": False,
-    # Only entry points need a wrapper.
+    # Only entry points need a wrapper, and they get ours.
     "no_cfunc_wrapper": True,
     "no_cpython_wrapper": True,
 }
@@ -51,10 +51,10 @@ class Pipeline(compiler.Compiler):
 class Routine(CPUDispatcher):
     """A function compiled with our options and cache, to be called from other compiled code."""
 
-    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+    def __init__(self, function: Callable[..., Any], entry: bool = False, **options: bool) -> None:
         super().__init__(function, {}, OPTIONS | options, partial(Pipeline, self))
         self.full_name = f"{function.__module__}.{function.__qualname__}"
-        self.is_ours = cache.covers(self.full_name)
+        self.is_ours, self.is_entry = cache.covers(self.full_name), entry
 
     def new_library(self, args: tuple[Any, ...]) -> Library:
         codegen = self.targetctx.codegen()
@@ -88,6 +88,8 @@ class Routine(CPUDispatcher):
         with numba.core.event.trigger_event("numba:compile", data=details):
             result = self._compiler.compile(args, result_type)
         library, description = result.library, result.fndesc
+        if self.is_entry:
+            library.add_ir_module(wrapper_module(result.target_context, description))
         library._ensure_finalized()
         description.typemap = description.calltypes = None
         if key and not library.has_dynamic_globals:
@@ -97,10 +99,7 @@ class Routine(CPUDispatcher):
 
     def install(self, library: Library, description: Any, signature: Any) -> None:
         """Make the code known to Numba, under its Python function or else under a mere key."""
-        function = object()
-        if not self.targetoptions["no_cpython_wrapper"]:
-            environment = Environment.from_fndesc(description)
-            function = self.targetctx.get_executable(library, description, environment)
+        function = builtin(library, description) if self.is_entry else object()
         self.targetctx.insert_user_function(function, description, [library])
         self.overloads[signature.args] = compiler.compile_result(
             entry_point=function, library=library, fndesc=description, signature=signature
@@ -151,4 +150,4 @@ def entry_point(function: Callable[..., Any], name: str = "") -> Routine:
     Closures made from one definition need different names, for the cache and for the linker.
     """
     function.__qualname__ = name or function.__qualname__
-    return Routine(function, no_cpython_wrapper=False)
+    return Routine(function, entry=True)
