@@ -1,5 +1,7 @@
 """What each function object guarantees, and what it requires."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -22,6 +24,22 @@ def test_a_decision_function_is_its_sum():
     assert (F.b, F.kernel, F.labels, F.describe(F.apply(X[0]))) == (0.25, RBF, None, {})
     assert_array_equal(F.alpha, ALPHA)
     assert_array_equal(F.basis_vectors, BASIS)
+
+
+@pytest.mark.parametrize("kernel", [sl.kernels.RadialBasis(0.05), sl.kernels.Linear()])
+@pytest.mark.parametrize(
+    "shape", [(128, 32), (129, 35), (2000, 64), (1061, 67), (20_000, 5), (30, 5000)]
+)
+def test_a_large_basis_gives_its_sum_with_the_same_bits_at_every_call(kernel, shape):
+    alpha, basis = uniform(shape[0]), uniform(*shape, seed=1) / (1 + shape[1] // 200)
+    f, rows = sl.DecisionFunction(alpha, 0.0, kernel, basis), basis[[0, 9, -1]] / 2
+    k = gram(kernel, rows, basis)
+    assert (abs(f(rows) - k @ alpha) < 1e-14 * abs(k) @ abs(alpha)).all()
+    for x in rows:
+        assert len({f(x) for _ in range(4)}) == 1
+    with ThreadPoolExecutor(3) as pool:
+        for values in pool.map(f, [np.tile(rows, (20, 1))] * 3):
+            assert_array_equal(values, np.tile(f(rows), 20))
 
 
 def test_with_labels_it_classifies_by_sign():

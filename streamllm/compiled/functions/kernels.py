@@ -1,15 +1,22 @@
 """Kernels k(a, b), each worked out for one sample and all the basis vectors at once."""
 
-from streamllm.compiled.functions.matrices import multiply, row_sums
+from streamllm.compiled.functions.matrices import (
+    block_pair,
+    inner,
+    multiply,
+    n_pairs,
+    pair_sums,
+    row_sums,
+)
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import State, inline, routine, stack, stack_lanes
-from streamllm.compiled.runtime.lanes import WIDTH, Lanes, broadcast, maximum, minimum, where
+from streamllm.compiled.runtime.lanes import WIDTH, Lanes, broadcast, maximum, minimum, total, where
 from streamllm.compiled.runtime.user_function import call_at
 from streamllm.compiled.runtime.views import flat, floats_at
 from streamllm.compiled.vectors import exp
 
 FAINTEST = -500.0  # e^-500 is 7e-218. Below it, a weighted kernel value could be denormal.
-WIDE = 32  # inputs
+WIDE, LONG = 32, 16  # inputs and blocks
 HUGE = 1e200  # weighted sums of such kernel values are still finite
 
 
@@ -18,12 +25,24 @@ class KernelState(State):
         """out[i] = k(x, basis[i]), for the first `len(out)` blocks."""
         raise NotImplementedError
 
+    @inline
+    def weighted_sum(self, x: Floats, basis: Blocks, alpha: Blocks) -> float:
+        """sum_i alpha_i k(x, basis[i])"""
+        return sum_of_row(self, x, basis, alpha)
+
     @routine
     def diagonal(self, x: Floats) -> float:
         """k(x, x)"""
         out = stack_lanes(1)
         self.row(x, floats_at(x.ctypes.data, (1, len(x))), out)
         return out[0][0]
+
+
+@inline
+def sum_of_row(kernel: KernelState, x: Floats, basis: Blocks, alpha: Blocks) -> float:
+    k = stack_lanes(len(alpha))
+    kernel.row(x, basis, k)
+    return inner(alpha, k)
 
 
 class LinearState(KernelState):
@@ -44,7 +63,7 @@ def gaussian(squared_distance: Lanes, gamma: float) -> Lanes:
 
 
 squared_distances = row_sums(add_squared_difference)
-gaussians = row_sums(add_squared_difference, gaussian)
+add_squares = pair_sums(add_squared_difference)
 
 
 class RadialBasisState(KernelState):
@@ -53,17 +72,33 @@ class RadialBasisState(KernelState):
     @inline
     def row(self, x: Floats, basis: Blocks, out: Blocks) -> None:
         gamma = self.gamma
-        if len(x) < WIDE:
-            squared_distances(basis, x, out)
-            for block in range(len(out)):
-                out[block] = gaussian(out[block], gamma)
-        else:
-            self.wide_row(x, basis, out)
+        squared_distances(basis, x, out)
+        for block in range(len(out)):
+            out[block] = gaussian(out[block], gamma)
+
+    @inline
+    def weighted_sum(self, x: Floats, basis: Blocks, alpha: Blocks) -> float:
+        if len(x) < WIDE or len(alpha) < LONG:
+            return sum_of_row(self, x, basis, alpha)
+        return self.wide_sum(x, basis, alpha)
 
     @routine
-    def wide_row(self, x: Floats, basis: Blocks, out: Blocks) -> None:
-        """The same bits in one pass, where the exponentials fill the waits for memory."""
-        gaussians(basis, x, out, self.gamma)
+    def wide_sum(self, x: Floats, basis: Blocks, alpha: Blocks) -> float:
+        """One pass, where each pair's exponentials fill the waits for the next pair's memory."""
+        gamma, n, zero, quarter = self.gamma, len(alpha), broadcast(0.0), len(x) // 16 * 4
+        result, last = zero, block_pair(0, n)
+        squares = add_squares((zero, zero), basis, last, x, 0, len(x))
+        for upper in range(1, n_pairs(n)):
+            pair = block_pair(upper, n)
+            partial = add_squares((zero, zero), basis, pair, x, 0, quarter)
+            result += alpha[last[0]] * gaussian(squares[0], gamma)
+            partial = add_squares(partial, basis, pair, x, quarter, 3 * quarter)
+            result += alpha[last[1]] * gaussian(squares[1], gamma)
+            squares, last = add_squares(partial, basis, pair, x, 3 * quarter, len(x)), pair
+        result += alpha[last[0]] * gaussian(squares[0], gamma)
+        if n % 2 == 0:  # else that block has had its turn
+            result += alpha[last[1]] * gaussian(squares[1], gamma)
+        return total(result)
 
     @inline
     def diagonal(self, x: Floats) -> float:

@@ -4,6 +4,8 @@ Each routine works on as many rows and columns as its vectors have, which may be
 """
 
 from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 from numpy import uintp
 
@@ -13,36 +15,58 @@ from streamllm.compiled.runtime.lanes import WIDTH, Lanes, broadcast, total, whe
 from streamllm.compiled.runtime.views import flat, unpacked
 from streamllm.compiled.vectors import dot
 
+Term = Callable[[Lanes, Lanes, Lanes], Lanes]
+Pair = tuple[Any, Any]
+
 TINY = 1e-70  # no product of four larger numbers is denormal
 
 
 @inline
-def as_it_is(value: Lanes, parameter: float) -> Lanes:
-    return value
+def block_pair(upper: int, n_blocks: int) -> Pair:
+    """A block of each half. Of an odd number, the last comes twice.
+
+    Worked on together, an addition need not wait for the one before it, and the caches deliver two
+    streams faster than one.
+    """
+    return uintp(upper), uintp(min(upper + n_pairs(n_blocks), n_blocks - 1))  # no test for wrapping
 
 
-def row_sums(
-    add_term: Callable[[Lanes, Lanes, Lanes], Lanes],
-    finish: Callable[[Lanes, float], Lanes] = as_it_is,
-) -> Callable[..., None]:
-    """The routine for out[i] = finish(sum_j term(matrix[i, j], x[j]), parameter)."""
+@inline
+def n_pairs(n_blocks: int) -> int:
+    return (n_blocks + 1) >> 1
 
-    def sums(matrix: Blocks, x: Floats, out: Blocks, parameter: float = 0.0) -> None:
-        # Both halves at once: each addition need not wait for the one before it, and the caches
-        # deliver two streams faster than one.
-        half = (len(out) + 1) >> 1
-        for upper in range(half):
-            lower = uintp(min(upper + half, len(out) - 1))  # unsigned: no test for wrapping
-            upper_rows, lower_rows = matrix[upper], matrix[lower]
-            upper_sum, lower_sum = broadcast(0.0), broadcast(0.0)
-            for j in range(len(x)):
-                upper_sum = add_term(upper_sum, upper_rows[j], broadcast(x[j]))
-                lower_sum = add_term(lower_sum, lower_rows[j], broadcast(x[j]))
-            out[upper], out[lower] = finish(upper_sum, parameter), finish(lower_sum, parameter)
 
-    # The cache and the linker go by name.
-    sums.__qualname__ = f"sums_{add_term.__name__}_{finish.__name__}"
-    return inline(sums)
+def named(function: Callable[..., Any], part: Callable[..., Any]) -> Callable[..., Any]:
+    """An inline routine from a closure over `part`. The cache and the linker go by name."""
+    function.__qualname__ = f"{function.__name__}_{part.__name__}"
+    return inline(function)
+
+
+@cache
+def pair_sums(add_term: Term) -> Callable[..., Pair]:
+    """The routine that adds term(matrix[i, j], x[j]) over some columns j, for a pair of blocks."""
+
+    def add(sums: Pair, matrix: Blocks, pair: Pair, x: Floats, start: int, end: int) -> Pair:
+        (upper_sum, lower_sum), upper, lower = sums, matrix[pair[0]], matrix[pair[1]]
+        for j in range(uintp(start), uintp(end)):
+            upper_sum = add_term(upper_sum, upper[j], broadcast(x[j]))
+            lower_sum = add_term(lower_sum, lower[j], broadcast(x[j]))
+        return upper_sum, lower_sum
+
+    return named(add, add_term)
+
+
+def row_sums(add_term: Term) -> Callable[..., None]:
+    """The routine for out[i] = sum_j term(matrix[i, j], x[j])."""
+    add = pair_sums(add_term)
+
+    def sums(matrix: Blocks, x: Floats, out: Blocks) -> None:
+        zero = broadcast(0.0)
+        for upper in range(n_pairs(len(out))):
+            pair = block_pair(upper, len(out))
+            out[pair[0]], out[pair[1]] = add((zero, zero), matrix, pair, x, 0, len(x))
+
+    return named(sums, add_term)
 
 
 @inline

@@ -9,23 +9,49 @@ import math
 from typing import Any
 
 from streamllm.compiled.functions.kernels import KernelState
-from streamllm.compiled.functions.matrices import inner, multiply
+from streamllm.compiled.functions.matrices import multiply
 from streamllm.compiled.protocol import Blocks, Floats, ModelState
 from streamllm.compiled.runtime import inline, routine, stack, stack_lanes
 from streamllm.compiled.runtime.lanes import WIDTH, broadcast, greatest, least, maximum, where
+from streamllm.compiled.runtime.turns import next_turn
 from streamllm.compiled.runtime.views import flat
 from streamllm.compiled.status import LARGEST
 from streamllm.compiled.vectors import dot, unpack
 
 EPSILON = 2.0**-52
+PART = 4096  # Lanes of a basis, or 256 KB: half of a modest L2 cache
 
 
 @inline
 def expansion(kernel: KernelState, basis: Blocks, alpha: Blocks, x: Floats) -> float:
     """sum_i alpha_i k(x, basis_i)"""
-    k = stack_lanes(len(alpha))
-    kernel.row(x, basis, k)
-    return inner(alpha, k)
+    if len(alpha) * len(x) > PART:
+        return expansion_in_parts(kernel, basis, alpha, x)
+    return kernel.weighted_sum(x, basis, alpha)
+
+
+@routine
+def expansion_in_parts(kernel: KernelState, basis: Blocks, alpha: Blocks, x: Floats) -> float:
+    """Forwards and backwards in turns, so as to start with what the last call left in the cache.
+
+    The parts' sums are always added in one order, so the direction changes no bit.
+    """
+    size = 2 * (PART // (2 * len(x)) + 1)  # in blocks, which are worked on in pairs
+    sums, backwards = stack((len(alpha) + size - 1) // size), next_turn()
+    for i in range(len(sums)):
+        part = len(sums) - 1 - i if backwards else i
+        blocks = slice(part * size, (part + 1) * size)
+        sums[part] = part_sum(kernel, basis[blocks], alpha[blocks], x)
+    result = 0.0
+    for part in range(len(sums)):
+        result += sums[part]
+    return result
+
+
+@routine
+def part_sum(kernel: KernelState, basis: Blocks, alpha: Blocks, x: Floats) -> float:
+    """Not inlined, so that each part gives its scratch back."""
+    return kernel.weighted_sum(x, basis, alpha)
 
 
 @inline
