@@ -161,13 +161,25 @@ def add_minimum(partial: Lanes, a: Lanes, b: Lanes) -> Lanes:
     return partial + minimum(b, a)
 
 
-intersections = row_sums(add_minimum)
+intersections, add_minima = row_sums(add_minimum), pair_sums(add_minimum)
 
 
 class HistogramIntersectionState(KernelState):
     @inline
     def row(self, x: Floats, basis: Blocks, out: Blocks) -> None:
         intersections(basis, x, out)
+
+    @inline
+    def weighted_sum(self, x: Floats, basis: Blocks, alpha: Blocks) -> float:
+        """With no row in between, which would cost as much as this kernel does."""
+        result, zero = broadcast(0.0), broadcast(0.0)
+        for upper in range(n_pairs(len(alpha))):
+            pair = block_pair(upper, len(alpha))
+            sums = add_minima((zero, zero), basis, pair, x, 0, len(x))
+            result += alpha[pair[0]] * sums[0]
+            if upper < len(alpha) >> 1:
+                result += alpha[pair[1]] * sums[1]
+        return total(result)
 
 
 class OffsetState(KernelState):
