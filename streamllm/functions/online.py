@@ -56,7 +56,7 @@ class KernelLearner(Learner, CallableModel):
         factor = FactorState(
             size=0,
             order=np.arange(slots),
-            lower=lane_zeros(WIDTH * blocks + 1, blocks),
+            lower=lane_zeros(blocks + 1, WIDTH * blocks + 1),
             inverse_diagonal=lane_zeros(blocks),
         )
         state = self._kind(
@@ -108,7 +108,7 @@ class KernelLearner(Learner, CallableModel):
         budget, n_inputs = check_budget(record["budget"]), record["n_inputs"]
         blocks, factor = budget // WIDTH + 1, record["factor"]  # checked before memory is taken
         require_like("basis", record["basis"], float, (blocks, n_inputs, WIDTH))
-        require_like("lower", factor["lower"], float, (WIDTH * blocks + 1, blocks, WIDTH))
+        require_like("lower", factor["lower"], float, (blocks + 1, WIDTH * blocks + 1, WIDTH))
         settings = {name: record[name] for name in cls._settings}
         model = cls(n_inputs, record["kernel"], budget, **settings)
         n_slots = checks.whole_number("n_slots", record["n_slots"], 0, budget + 1)

@@ -113,7 +113,7 @@ def test_the_factor_is_the_kernel_matrix_s_after_many_replacements(budget):
     state, slots = model.state, model.state.factor.order[:budget]
     basis = from_blocks(state.basis, budget + 1)[slots]
     assert (basis[-1] == X[1000:]).all(1).any()
-    L = state.factor.lower.reshape(len(state.factor.lower), -1).T[:budget, :budget] + np.eye(budget)
+    L = from_blocks(state.factor.lower, budget)[:, :budget] + np.eye(budget)
     K = gram(RBF, basis, basis) + 1e-8 * np.eye(budget)
     assert_allclose(L / state.factor.inverse_diagonal.ravel()[:budget] @ L.T, K, atol=1e-12)
     assert_allclose(state.precision.ravel()[slots], np.diag(np.linalg.inv(K)), rtol=1e-2)

@@ -157,6 +157,18 @@ def sqrt(typing: Any, a: Any) -> Any:
 
 
 @intrinsic
+def less_product(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a - b c for three floats, fused as it is for Lanes."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 3)
+        fused = cgutils.get_or_insert_function(builder.module, kind, "llvm.fmuladd.f64")
+        return builder.call(fused, [builder.fneg(args[1]), args[2], args[0]])
+
+    return types.float64(*[types.float64] * 3), lower
+
+
+@intrinsic
 def shift_into_exponent(typing: Any, a: Any) -> Any:
     """The float whose exponent field is the low bits of `a`'s significand."""
 
