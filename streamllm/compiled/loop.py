@@ -7,6 +7,8 @@ works on a float64 copy on the stack, so a model is compiled only once and `out`
 import math
 from typing import Any
 
+from numpy import intp
+
 from streamllm.compiled.protocol import ALL, Floats, LearnerState, ModelState
 from streamllm.compiled.runtime import inline, routine, stack
 from streamllm.compiled.runtime.views import floats_or
@@ -31,8 +33,8 @@ def copy(source: Floats, target: Floats) -> None:
 
 @inline
 def overlap(a: Floats, b: Floats) -> bool:
-    first, second = a.ctypes.data, b.ctypes.data
-    return first < second + 8 * b.size and second < first + 8 * a.size
+    first, second = intp(a.ctypes.data), intp(b.ctypes.data)  # unsigned + signed is a float
+    return bool(first < second + 8 * b.size and second < first + 8 * a.size)
 
 
 @inline
