@@ -47,6 +47,16 @@ def test_matches_the_numpy_twin(network, flags):
         assert_allclose(getattr(after, part), getattr(twin, part), rtol=1e-10, atol=1e-10)
 
 
+@given(networks(), st.sampled_from([1.0, 100.0]))
+def test_a_step_has_the_bits_of_apply_and_then_train(network, distance):
+    model, X, Y = network
+    twin = sl.loads(sl.dumps(model))
+    for x, y in zip(distance * X[:10], Y, strict=False):
+        assert_array_equal(model.step(x, y), twin.apply(x))
+        twin.train(x, y)
+    assert sl.dumps(model) == sl.dumps(twin)
+
+
 @pytest.mark.parametrize("case", ["sine", "wide", "plain_gates", "outputs_only", "no_centers"])
 def test_matches_icl(shared, case):
     runs = np.load(shared / "reference/icl_runs.npz")

@@ -10,6 +10,7 @@ from streamllm.compiled.llm.gates import (
 )
 from streamllm.compiled.llm.rules import adapt_widths, move_centers, move_offsets, turn_slopes
 from streamllm.compiled.protocol import (
+    ALL,
     CENTERS,
     MATRICES,
     OUTPUTS,
@@ -50,12 +51,12 @@ class LLMState(LearnerState):
     @inline
     def predict(self, x: Floats, out: Floats) -> None:
         if len(x) == 1 and len(out) == 1 and self.softmax:
-            value, mass = broadcast(0.0), broadcast(0.0)
+            u, value, mass = stack_lanes(1), broadcast(0.0), broadcast(0.0)
             for block in range(len(self.vacancy)):
-                u = x[0] - self.center[block, 0]
-                a = exp(self.vacancy[block] - u * u * self.sharpness[block, 0], NEGLIGIBLE)
-                value += a * (self.offset[block, 0] + self.slope[block, 0, 0] * u)
-                mass += a
+                activation = exp(log_activation(self, block, x[:1], u), NEGLIGIBLE)
+                rise = self.slope[block, 0, 0] * (x[0] - self.center[block, 0])
+                value += activation * (self.offset[block, 0] + rise)
+                mass += activation
             if total(mass) > FAINT:
                 out[0] = total(value) / total(mass)
                 return
@@ -79,20 +80,32 @@ class LLMState(LearnerState):
     @inline
     def learn(self, x: Floats, y: Floats, flags: int) -> None:
         if len(x) == 1 and len(y) == 1:
-            self.descend(x[:1], y[:1], flags)
+            self.descend(x[:1], y[:1], flags, stack(0))
         else:
-            self.learn_any(x, y, flags)
-
-    @routine
-    def learn_any(self, x: Floats, y: Floats, flags: int) -> None:
-        self.descend(x, y, flags)
+            self.learn_any(x, y, flags, stack(0))
 
     @inline
-    def descend(self, x: Floats, y: Floats, flags: int) -> None:
-        """Two passes over the units: what needs only x, then what needs the whole net's error."""
+    def step(self, x: Floats, y: Floats, out: Floats) -> None:
+        if len(x) == 1 and len(y) == 1:
+            self.predict(x, out)
+            self.learn(x, y, ALL)
+        else:
+            self.learn_any(x, y, ALL, out)
+
+    @routine
+    def learn_any(self, x: Floats, y: Floats, flags: int, out: Floats) -> None:
+        self.descend(x, y, flags, out)
+
+    @inline
+    def descend(self, x: Floats, y: Floats, flags: int, out: Floats) -> None:
+        """Two passes over the units: what needs only x, then what needs the whole net's error.
+
+        The first also fills `out`, unless that is empty, with the bits that `predict` would give.
+        """
         activation, u = stack_lanes(len(self.center)), stack_lanes(len(x))
-        sums, error = stack_lanes(len(y)), stack(len(y))
+        before, sums, error = stack_lanes(len(out)), stack_lanes(len(y)), stack(len(y))
         to_gate = activate(self, x, activation, u)
+        clear(before)
         clear(sums)
         for block in range(len(activation)):
             gate, center = to_gate * activation[block], self.center[block]
@@ -102,12 +115,16 @@ class LLMState(LearnerState):
             for k in range(len(y)):
                 # The centre moved by `moved` u, so A dc and the new A u both follow from the old.
                 offset, rise = self.offset[block, k], dot(u, self.slope[block, k])
+                if len(out):
+                    before[k] += activation[block] * (offset + rise)
                 sums[k] += gate * (offset + (1.0 - moved) * rise)
                 if flags & OUTPUTS:
                     self.offset[block, k] = offset + moved * rise
             if flags & SIGMAS and self.epsilon_sigma > 0.0:
                 subtract(x, center, u)
                 adapt_widths(self, block, gate * self.epsilon_sigma, u)
+        for k in range(len(out)):
+            out[k] = to_gate * total(before[k])
         for k in range(len(y)):
             # Bounded, so that no run of wild samples can compound into an overflow.
             error[k] = min(max(y[k] - total(sums[k]), -FARTHEST), FARTHEST)
