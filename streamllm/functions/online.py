@@ -192,7 +192,8 @@ class KernelCentroid(KernelLearner):
             self._run(x, y, None, entry.TRAIN_ONLY)
 
     def step(self, x: ArrayLike, y: ArrayLike = NO_LABELS, out: Floats | None = None) -> Floats:
-        return Learner.step(self, x, y, out)  # super() would allocate
+        result = np.empty(1) if out is None else out
+        return self._run(x, y, out, 0) if self._learn(self.state, x, y, result, 0, ALL) else result
 
     def replay(self, X: ArrayLike, Y: ArrayLike = NO_LABELS, delay: int = 0) -> Floats:
         return super().replay(X, Y, delay)

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from llvmlite import ir
-from numba.core import cgutils
+from numba.core import cgutils, types
+from numba.extending import NativeValue
 
 METH_FASTCALL = 0x80
 
@@ -30,6 +31,17 @@ new_function = ctypes.PYFUNCTYPE(
 )(("PyCFunction_NewEx", ctypes.pythonapi))
 
 
+def unboxed(python: Any, kind: Any, thing: Any) -> NativeValue:
+    """As Numba converts an argument, but an integer in one call of Python's instead of four."""
+    if kind != types.int64:
+        return python.to_native_value(kind, thing)
+    builder, value = python.builder, python.long_as_longlong(thing)
+    failed = cgutils.alloca_once_value(builder, cgutils.false_bit)
+    with cgutils.if_unlikely(builder, builder.icmp_signed("==", value, value.type(-1))):
+        builder.store(python.c_api_error(), failed)
+    return NativeValue(value, is_error=builder.load(failed))
+
+
 def wrapper_module(context: Any, description: Any) -> ir.Module:
     """`PyObject *wrapper(PyObject *self, PyObject **arguments, Py_ssize_t count)`"""
     module, kinds = context.create_module("wrapper"), description.argtypes
@@ -45,7 +57,7 @@ def wrapper_module(context: Any, description: Any) -> ir.Module:
         builder.ret(thing(None))
     arguments = []
     for index, kind in enumerate(kinds):
-        native = python.to_native_value(kind, builder.load(cgutils.gep(builder, given, index)))
+        native = unboxed(python, kind, builder.load(cgutils.gep(builder, given, index)))
         with cgutils.if_unlikely(builder, native.is_error):
             builder.ret(thing(None))
         arguments.append(native.value)
