@@ -1,13 +1,14 @@
 """One model through each interface. Each function returns the seconds that every sample took.
 
-A learner predicts and then learns each row; a function object only predicts. Each interface starts
-from its own copy of the model. A clock reading is part of every single-sample time.
+A learner predicts and then learns each row, and is changed by it; a function object only predicts.
+A clock reading is part of every single-sample time.
 """
 
 import copy
 import subprocess
 import sys
 import time
+from collections import deque
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,7 +16,7 @@ import msgpack
 import numpy as np
 
 import streamllm as sl
-from bench.loops import time_applying, time_stepping
+from bench.loops import mean_applying, mean_stepping, time_applying, time_stepping
 from bench.node_rig import our_node
 from streamllm.model import Learner
 
@@ -33,31 +34,72 @@ def columns(model, X, Y):
     return (X, Y) if isinstance(model, Learner) else (X,)
 
 
-def method(model):
-    return copy.deepcopy(model).step if isinstance(model, Learner) else model.apply
-
-
 def compiled_loop(model, X, Y):
     seconds, out = np.zeros(len(X)), np.empty(model.n_outputs)
     loop = time_stepping if isinstance(model, Learner) else time_applying
-    model = copy.deepcopy(model)
     loop(model.state, *columns(model, X, Y), out, seconds)
     return seconds
 
 
-def python_call(model, X, Y):
-    return time_calls(method(model), list(zip(*columns(model, X, Y), strict=True)))
+def compiled_mean(model, X, Y):
+    """Per row, with the clock read only before and after the whole loop."""
+    loop = mean_stepping if isinstance(model, Learner) else mean_applying
+    return np.array([loop(model.state, *columns(model, X, Y), np.empty(model.n_outputs))])
+
+
+def python_call(model, X, Y, out=None):
+    """The calls are written out, as a user's are: `call(*arguments)` takes a slower way."""
+    clock, seconds, learns = time.perf_counter, np.empty(len(X)), isinstance(model, Learner)
+    for t, (x, y) in enumerate(zip(X, Y, strict=True)):
+        start = clock()
+        model.step(x, y, out=out) if learns else model.apply(x, out=out)
+        seconds[t] = clock() - start
+    return seconds
 
 
 def python_call_with_out(model, X, Y):
-    outs = [np.empty(model.n_outputs)] * len(X)
-    return time_calls(method(model), list(zip(*columns(model, X, Y), outs, strict=True)))
+    return python_call(model, X, Y, np.empty(model.n_outputs))
+
+
+def python_mean(model, X, Y):
+    """Per row, of calls with `out=`. Python's `for` counts, and no clock does."""
+    rows, out = list(zip(X, Y, strict=True)), np.empty(model.n_outputs)
+    learns, start = isinstance(model, Learner), time.perf_counter()
+    for x, y in rows:
+        model.step(x, y, out=out) if learns else model.apply(x, out=out)
+    return np.array([time.perf_counter() - start]) / len(X)
 
 
 def batch(model, X, Y):
     """Per row, over one call."""
+    method = model.step if isinstance(model, Learner) else model.apply
     out = np.ones((len(X), model.n_outputs))
-    return time_calls(method(model), [(*columns(model, X, Y), out)]) / len(X)
+    return time_calls(method, [(*columns(model, X, Y), out)]) / len(X)
+
+
+def in_turns(doors, model, X, Y, n_rows, n_turns):
+    """For each door, its times as (turns, samples). The model ends as it began.
+
+    The doors take turns on every `n_rows` rows, in an order that rotates. Each starts from the same
+    state in the same memory: a copy lies differently in the caches, and takes another time.
+    """
+
+    def bookmark():
+        if not isinstance(model, Learner):
+            return lambda: None
+        saved = copy.deepcopy(model.state)
+        return lambda: model.state.assign(saved)
+
+    rewind_all, times, order = bookmark(), {door: [] for door in doors}, deque(doors)
+    for _ in range(n_turns):
+        for start in range(0, len(X), n_rows):
+            rewind, rows = bookmark(), slice(start, start + n_rows)
+            for door in order:
+                rewind()
+                times[door].append(door(model, X[rows], Y[rows]))
+            order.rotate()
+        rewind_all()
+    return [np.concatenate(times[door]).reshape(n_turns, -1) for door in doors]
 
 
 def node(model, X, Y):

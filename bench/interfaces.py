@@ -6,6 +6,10 @@ Cells are microseconds per sample, as median / p99.9 / maximum of 4,000 samples 
 from the calmest of three turns: the one with the lowest p99.9. The command line is the time of a
 whole process that replays those rows, start-up included. A model too slow for 4,000 rows a
 second gets fewer. Learners have already grown on the start of their stream, and go on with it.
+
+The machine's speed drifts by more than a Python call costs, so two columns compare mean times over
+the same few milliseconds of rows, run in turns on the same state. "`out=` less loop" is the median
+difference, with about two standard errors, and "Batch over loop" the median ratio.
 """
 
 import sys
@@ -24,6 +28,7 @@ FUNCTION_SIZES = ((4, 50), (21, 500), (200, 2560))  # inputs, basis vectors
 TRAINER_SIZES = ((4, 50), (21, 100), (200, 256))
 WARM_UP, ROWS, PEER_ROWS = 20_000, 4000, 300
 TURN_SECONDS = 1.0  # a slow model gets fewer rows
+SLICE_SECONDS = 0.003
 SINGLE = (doors.compiled_loop, doors.python_call_with_out, doors.python_call)
 
 
@@ -75,17 +80,26 @@ def cell(*turns):
     return " / ".join(f"{value:.0f}" if value >= 100 else f"{value:.3g}" for value in calmest)
 
 
+def over_the_loop(model, X, Y, n_rows):
+    """What a Python call with `out=` adds, in microseconds, and a batch's time as a share."""
+    means = doors.compiled_mean, doors.python_mean, doors.batch
+    loop, call, batch = doors.in_turns(means, model, X, Y, n_rows, n_turns=6)
+    extra = (call - loop) * 1e6
+    error = np.subtract(*np.percentile(extra, [75, 25])) / np.sqrt(extra.size)
+    return f"{np.median(extra):.2f} ± {2 * error:.2f}", f"{np.median(batch / loop):.3f}"
+
+
 def our_rows(wanted):
     for name, size, model, X, Y, peer in cases(wanted):
-        slowest = doors.batch(model, X[:20], Y[:20])[0]
-        X, Y = (rows[: int(TURN_SECONDS / slowest)] for rows in (X, Y))
-        turns = [[door(model, X, Y) for door in (*SINGLE, doors.batch)] for _ in range(3)]
-        *single, batches = zip(*turns, strict=True)
+        each = doors.in_turns([doors.batch], model, X[:20], Y[:20], 20, n_turns=2)[0].min()
+        X, Y = (rows[: int(TURN_SECONDS / each)] for rows in (X, Y))
+        *single, batches = doors.in_turns((*SINGLE, doors.batch), model, X, Y, len(X), n_turns=3)
         yield [
             name,
             ", ".join(map(str, size)),
             *(cell(*seconds) for seconds in single),
             np.min(batches) * 1e6,
+            *over_the_loop(model, X, Y, int(np.clip(SLICE_SECONDS / each, 10, 500))),
             cell(doors.node(model, X[:1000], Y[:1000])),
             doors.command_line(model, X, Y),
             best_seconds(peer, repeats=3)[0] / PEER_ROWS * 1e6 if peer else "",
@@ -113,7 +127,8 @@ def peer_rows():
 
 
 if __name__ == "__main__":
-    header = ["Model", "Size", "Compiled loop", "Python, `out=`", "Python", "Batch, mean", "Node"]
+    header = ["Model", "Size", "Compiled loop", "Python, `out=`", "Python", "Batch, mean"]
+    header += ["`out=` less loop", "Batch over loop", "Node"]
     print_table(
         [*header, "Command line, s", "dlib C++, mean"],
         our_rows(lambda name: any(part in name for part in sys.argv[1:] or [""])),

@@ -78,7 +78,7 @@ def far_rows():
     for name, model in models.items():
         labels = Y[-300:, : getattr(model, "n_labels", 0)].copy()
         ordinary, *others = (
-            min(np.median(doors.compiled_loop(model, rows, labels)) for _ in range(3))
+            np.median(*doors.in_turns([doors.compiled_loop], model, rows, labels, 300, 3), 1).min()
             for rows in (X, X * 1e-310, *moved)
         )
         yield [name, ordinary * 1e6, max(others[1:]) / ordinary, others[0] / ordinary]

@@ -19,6 +19,21 @@ def train_all(state, X, Y):
 
 
 @numba.njit
+def mean_applying(state, X, out):
+    start = now()
+    apply_all(state, X, out)
+    return (now() - start) * 1e-9 / len(X)
+
+
+@numba.njit
+def mean_stepping(state, X, Y, out):
+    start = now()
+    for t in range(len(X)):
+        compiled.step(state, X[t], Y[t], out)
+    return (now() - start) * 1e-9 / len(X)
+
+
+@numba.njit
 def time_applying(state, X, out, seconds):
     for t in range(len(seconds)):
         x = X[t % len(X)]
