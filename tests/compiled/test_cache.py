@@ -80,6 +80,20 @@ def test_an_edit_to_another_file_takes_effect(copy):
     assert run(copy, SMALL_PROGRAM) == ("False", True)
 
 
+def test_a_users_cached_loop_survives_a_version_that_renames_a_class(copy):
+    program = """
+import numpy as np, streamllm as sl
+from tests.loops import apply_rows
+f = sl.DecisionFunction([2.0], 0.0, sl.kernels.Linear(), [[3.0]])
+apply_rows(f.state, np.ones((1, 1)), out := np.empty((1, 1)))
+print(out.item(), len(apply_rows.stats.cache_misses))
+"""
+    assert [run(copy, program) for _ in range(2)] == [("6.0", True), ("6.0", False)]
+    for file in copy.glob("streamllm/**/*.py"):
+        file.write_text(file.read_text().replace("DecisionState", "RenamedState"))
+    assert run(copy, program) == ("6.0", True)
+
+
 def test_importing_loads_nothing_heavy():
     program = "import sys, streamllm; print({'numba', 'zmq', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program]).strip() == b"set()"

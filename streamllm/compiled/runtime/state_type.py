@@ -5,7 +5,9 @@ by its shape. Routines reach all three, and the State's methods, as attributes.
 """
 
 import itertools
+import pkgutil
 import uuid
+from functools import cached_property
 from typing import Any
 
 from llvmlite import ir
@@ -36,12 +38,21 @@ class StateType(types.Type):
         sizes = [1 + getattr(kind, "ndim", 0) for kind in fields.values()]
         *starts, self.n_words = itertools.accumulate(sizes, initial=0)
         self.offsets = dict(zip(fields, starts, strict=True))
-        ours = covers(f"{owner.__module__}.{owner.__qualname__}")
+        self.owner_name = f"{owner.__module__}.{owner.__qualname__}"
+        ours = covers(self.owner_name)
         self.cacheable = ours and all(getattr(f, "cacheable", True) for f in fields.values())
         # VERSION in the name also outdates a user's own cached loop when our routines change.
         identity = (owner.__module__, VERSION) if ours else (id(owner), PROCESS)
         layout = [(name, str(kind)) for name, kind in fields.items()]
         super().__init__(f"{owner.__name__}_{digest(identity, layout)}")
+
+    @cached_property
+    def owner(self) -> type:
+        return pkgutil.resolve_name(self.owner_name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without our class, which may be gone when a later version opens a user's cached loop."""
+        return {k: v for k, v in vars(self).items() if k != "owner" or not covers(self.owner_name)}
 
 
 PROCESS = uuid.uuid4()
