@@ -133,12 +133,11 @@ def check_indices(model: AdaptiveLLM) -> None:
     ranges: dict[str, tuple[Any, int, int]] = {
         "n_outputs": ([state.n_outputs, state.n_labels], model.n_outputs, model.n_outputs),
         "time": (state.time, min(fine.count, 1), 2**62 * min(fine.count, 1)),
-        "a counter": ([state.gates.n_turns, state.conflict.n_tests], 0, 2**62),
+        "n_turns": (state.gates.n_turns, 0, 2**62),
         "count": (fine.count, 0, model.max_units),
         "cursor": (fine.cursor, 0, model.max_units),
         "n_stored": (memory.n_stored, 0, N_SLOTS),
         "owner": (memory.owner, 0, model.max_units - 1),
-        "witness": (memory.witness, 0, N_SLOTS - 1),
         "seed": (memory.seed, 1, 2**31 - 2),
     }
     for name, (values, low, high) in ranges.items():

@@ -34,6 +34,15 @@ def test_an_arm_is_predicted_on_a_path_that_it_has_not_taken():
     assert nmse(model.apply(X[30_000:]), Y[30_000:]) < 0.4 * nmse(linear, Y[30_000:])
 
 
+def test_a_slow_motion_is_rehearsed_for_the_time_that_it_took():
+    fast, creep = arm.motion(12_000), np.zeros((1_000, 18))
+    creep[:, 1] = np.linspace(0.0, 1.5, len(creep))
+    model = sl.AdaptiveLLM(18, 6)
+    model.train(*arm.record(np.r_[fast[:10_000], creep, fast[10_000:]]))
+    stored = model.state.memory.time
+    assert np.mean((stored > 10_000) & (stored <= 11_000)) > 0.5 * len(creep) / 13_000
+
+
 def test_fine_detail_is_found_among_irrelevant_inputs():
     X = np.random.default_rng(0).uniform(-1, 1, (22_000, 8))
     Y = np.exp(-30 * X[:, :1] ** 2) + np.abs(X[:, 1:2] - 0.3)
@@ -51,6 +60,9 @@ def test_the_recordings_beat_the_tuned_peers(shared):
     for peer, bounds in {"lwpr": [0.5, 0.5, 0.5], "issgpr": [0.8, 0.8, 0.9]}.items():
         ratios = [np.divide(ours[name], recorded[name][peer]["error"]) for name in streams]
         assert (score().geometric_mean(ratios) < bounds).all()
+    for name, errors in ours.items():
+        best = np.min([peer["error"] for peer in recorded[name].values()], axis=0)
+        assert (np.divide(errors, best)[1:] < [1.5, 2.0]).all(), name
 
 
 def test_two_std_cover_the_recordings(shared):

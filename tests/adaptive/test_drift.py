@@ -8,9 +8,12 @@ from bench import arm, drift
 from bench.long_day import measured, nmse, path, plant
 
 
-@pytest.mark.parametrize("order", drift.PATHS)
-def test_a_payload_is_noticed_at_once(order):
-    X, (Y, _), _ = drift.stream(order, 0)
+@pytest.mark.parametrize(
+    ("order", "noise"),
+    [*((order, 0.0) for order in drift.PATHS), ("repeating", 0.3), ("random order", 0.3)],
+)
+def test_a_payload_is_noticed_at_once(order, noise):
+    X, (Y, _), _ = drift.stream(order, 0, noise)
     model = sl.AdaptiveLLM(18, 6)
     model.train(X[: drift.BEFORE], Y[: drift.BEFORE])
     before = model.summary()["changes"]
@@ -18,12 +21,21 @@ def test_a_payload_is_noticed_at_once(order):
     assert model.summary()["changes"] > before
 
 
-def test_it_recovers_twice_as_fast_as_rls_at_its_best():
-    streams = [drift.stream("random order", 0)]
+@pytest.mark.parametrize("order", ["repeating", "random order"])
+@pytest.mark.parametrize("noise", drift.NOISES)
+def test_no_change_is_declared_on_known_ground_without_one(order, noise):
+    X, (_, Y), _ = drift.stream(order, 0, noise)
+    model = sl.AdaptiveLLM(18, 6)
+    model.train(X, Y)
+    assert model.summary()["changes"] == 0
+
+
+def test_it_recovers_twice_as_fast_as_issgpr_with_the_same_steady_error():
+    streams = [drift.stream("random order", 0, noise=0.3)]
     steady, _, lost = drift.judge(drift.ours, streams)[0]
-    theirs = [drift.judge(drift.rls, streams, factor)[0] for factor in drift.FORGETTING]
-    their_steady, _, their_lost = drift.tuned(theirs, steady)
-    assert steady < their_steady
+    theirs = [drift.judge(drift.issgpr, streams, f, 4.0)[0] for f in drift.FORGETTING[-3:]]
+    (*_, their_lost), matched = drift.tuned(theirs, steady)
+    assert matched
     assert lost < 0.5 * their_lost
 
 

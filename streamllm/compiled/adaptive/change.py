@@ -4,19 +4,15 @@ The weights follow the newest samples within a few steps, which hides a change f
 itself. Two tests see through that.
 """
 
-import math
-
-import numpy as np
-
 from streamllm.compiled.adaptive.arithmetic import TINY, flush, surprise
 from streamllm.compiled.adaptive.kalman import Kalman
 from streamllm.compiled.adaptive.scale import Scale
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import State, inline, routine, stack_lanes
 from streamllm.compiled.runtime.blocks import blocks_for, lane_zeros
-from streamllm.compiled.runtime.lanes import Lanes, broadcast, maximum, minimum, total
+from streamllm.compiled.runtime.lanes import broadcast, maximum, minimum, sqrt, total
 from streamllm.compiled.runtime.views import flat
-from streamllm.compiled.vectors import clear, dot
+from streamllm.compiled.vectors import clear, clip, dot
 
 TRIFLE = 0.003  # of a label's squared spread: a smaller difference is not worth calling a change
 CAP = 45.0  # on one output's squared error, in usual ones, so that one of many cannot decide
@@ -31,15 +27,13 @@ STRAY = 0.25  # with a squared deviation of at most this share,
 SMOOTH = 1.8  # while the weights' uncertainty about the input never leaps by this factor
 MATERIAL = 5.0  # as JUMP, but against the misfit, at the end of the trial
 
-CONFLICT = 4.0  # a squared difference above so many usual ones counts as evidence
-EVIDENCE = 5.0  # each witness gives at most 1
-N_WITNESSES = 8  # others have to be heard before one counts again
-N_FIRST_TESTS = 30  # which only find out what is usual
-
-
-@inline
-def with_trifle(mean_square: Lanes, spread: Lanes) -> Lanes:
-    return mean_square + TRIFLE * spread * spread
+TUG_RATE = 0.01  # of the mean errors
+USUAL_RATE = 5e-4  # of the usual strain between them,
+SLACK = 2.5e-4  # to which this share of a label's squared spread is added
+TORN = 2.0  # as JUMP,
+TORN_FLUKE = 14.0  # FLUKE
+TORN_CAP = 30.0  # and CAP, for the strain
+NEW, STORED = 0, 1
 
 
 class Jump(State):
@@ -90,7 +84,7 @@ class Jump(State):
     def is_material(self, misfit: Blocks, labels: Scale) -> bool:
         size = broadcast(0.0)
         for b in range(len(misfit)):
-            usual = with_trifle(misfit[b], labels.spread[b])
+            usual = misfit[b] + TRIFLE * labels.spread[b] * labels.spread[b]
             size += minimum(self.leap[b] * self.leap[b] / usual, CAP)
         return total(size) > MATERIAL * len(self.before)
 
@@ -119,43 +113,43 @@ class Jump(State):
         return passed
 
 
-class Conflict(State):
-    """On known ground: no model fits both the new sample and an old one from the same place."""
+class Tug(State):
+    """Through noise: new samples keep pulling the weights one way, and stored ones pull back.
 
-    usual: Blocks  # the mean square of the difference between their errors
-    heard: np.ndarray  # the slots of the last witnesses
-    evidence: float  # a cumulative sum, which falls back to 0 while they agree
-    n_tests: int
+    Each side's pull is its mean of e (1, f), the gradient by an offset and a gain on the output f.
+    The strain of an output is minus the product of the two pulls.
+    """
+
+    pull: Blocks  # (NEW and STORED, offset and gain, output blocks)
+    usual: Blocks  # the mean strain
 
     def __init__(self, n_outputs: int) -> None:
-        super().__init__(
-            usual=lane_zeros(blocks_for(n_outputs)) + TINY**2,
-            heard=np.zeros(N_WITNESSES, np.int64),
-            evidence=0.0,
-            n_tests=0,
-        )
+        n_blocks = blocks_for(n_outputs)
+        super().__init__(pull=lane_zeros(2, 2, n_blocks), usual=lane_zeros(n_blocks))
 
     @inline
-    def has_heard(self, slot: int) -> bool:
-        heard = False
-        for i in range(N_WITNESSES):
-            heard |= self.heard[i] == slot
-        return heard
+    def feel(self, side: int, f: Blocks, error: Blocks, misfit: Blocks) -> None:
+        """Take a sample of one side. f is in spreads from the labels' mean."""
+        offset, gain = self.pull[side, 0], self.pull[side, 1]
+        for b in range(len(error)):
+            e = clip(error[b], 2.0 * sqrt(misfit[b]))  # so that only what lasts can add up
+            offset[b] = flush(offset[b] + TUG_RATE * (e - offset[b]))
+            gain[b] = flush(gain[b] + TUG_RATE * (e * f[b] - gain[b]))
 
-    @routine
-    def hear(self, slot: int, old: Blocks, new: Blocks, labels: Scale, n_outputs: int) -> bool:
-        """Compare the errors on a stored and on the new sample. Returns whether that settles it."""
-        self.n_tests += 1
-        self.heard[self.n_tests % N_WITNESSES] = slot
-        rate, informed = max(1.0 / self.n_tests, 0.005), self.n_tests > N_FIRST_TESTS
-        size = broadcast(0.0)
-        for b in range(len(new)):
-            square = (new[b] - old[b]) * (new[b] - old[b])
-            expected = with_trifle(self.usual[b], labels.spread[b])
-            size += minimum(square / expected, 100.0)
-            square = minimum(square, 9.0 * expected) if informed else square
-            self.usual[b] = maximum(self.usual[b] + rate * (square - self.usual[b]), TINY**2)
-        if informed:
-            support = math.log(total(size) / (CONFLICT * n_outputs) + 0.1)
-            self.evidence = max(self.evidence + min(support, 1.0), 0.0)
-        return self.evidence > EVIDENCE
+    @inline
+    def is_torn(self, labels: Scale, n_outputs: int, time: int) -> bool:
+        """Whether the strain is far above the usual. Call it once for each step."""
+        new, stored, size = self.pull[NEW], self.pull[STORED], broadcast(0.0)
+        rate = max(USUAL_RATE, 2.0 / time)
+        for b in range(len(self.usual)):
+            strain = maximum(-(new[0, b] * stored[0, b] + new[1, b] * stored[1, b]), 0.0)
+            slack = SLACK * labels.spread[b] * labels.spread[b] + TINY**2
+            size += minimum(strain / (self.usual[b] + slack), TORN_CAP)
+            self.usual[b] = maximum(self.usual[b] + rate * (strain - self.usual[b]), TINY**2)
+        return total(size) > TORN * n_outputs + TORN_FLUKE
+
+    @inline
+    def let_go(self) -> None:
+        for side in range(2):
+            clear(self.pull[side, 0])
+            clear(self.pull[side, 1])

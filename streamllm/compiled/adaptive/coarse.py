@@ -7,6 +7,7 @@ move breaks elsewhere, the stored samples soon repair.
 from typing import TYPE_CHECKING
 
 from streamllm.compiled.adaptive.arithmetic import pad, surprise, track
+from streamllm.compiled.adaptive.change import NEW, STORED
 from streamllm.compiled.adaptive.gates import CONSTANT, EXTENT, LINEAR
 from streamllm.compiled.adaptive.guard import OPENING
 from streamllm.compiled.protocol import Blocks, Floats
@@ -25,6 +26,8 @@ CALM_DRIFT = 0.05  # the share of that which is left on known ground
 CALM_PACE = 0.1  # and the same for the gates' steps
 RESCALING_DRIFT = 0.15  # for each share of the inputs' spread that is new
 SPARSITY = 7.0  # the lasso's strength, for each unit of noise
+CAUTION = 14.0  # its strength on the linear part at first, when one short path fits any slopes
+MATURE = 3000.0  # the samples' mass at which half of that is left
 CLOSE_FIT = 0.1  # below this noise the gates' steps shrink with it, or they would be the error
 MISFIT_RATE = 1e-3  # of the running squared error on stored samples
 SPIKE = 4.0  # an error is a spike beyond so many roots of the misfit,
@@ -32,7 +35,7 @@ SPIKE_FLOOR = 0.1  # plus this share of the label's spread
 STALE = 0.7  # the weight of a sample from before a change
 HORIZON = 300.0  # samples that are worth rehearsing at an adaptivity of 1
 SETTLED = 200  # samples after the start or a change in which none is looked for
-WITNESS_AGE = 100  # a younger sample is part of the same visit
+FIRST_TUG = 1000  # samples in which the usual strain is found
 
 
 @inline
@@ -45,8 +48,9 @@ def filter_noise(model: "AdaptiveState") -> float:
 
 
 @inline
-def robustness(error: Blocks, mean_square: Blocks, n_outputs: int) -> float:
-    return 1.0 + ROBUST * surprise(error, mean_square, 1e6) / n_outputs
+def oddness(error: Blocks, mean_square: Blocks, n_outputs: int) -> float:
+    """The mean squared error, in usual ones."""
+    return surprise(error, mean_square, 1e6) / n_outputs
 
 
 @inline
@@ -58,21 +62,11 @@ def tame(model: "AdaptiveState", error: Blocks, factor: float) -> None:
 
 
 @inline
-def recall(model: "AdaptiveState", slot: int, phi: Blocks, slopes: Blocks, error: Blocks) -> None:
-    """The features of a stored sample, and the layer's error on it."""
-    model.gates.open(model.inputs, model.memory.x[slot], phi, slopes)
-    model.kalman.subtract(phi, model.memory.y[slot], error)
-
-
-@inline
-def amend(model: "AdaptiveState", slot: int, phi: Blocks, error: Blocks) -> None:
-    """Correct the error on a sample from before a change."""
-    f, labels = stack_lanes(len(error)), model.labels
-    pad(model.memory.y[slot], f)
+def level(model: "AdaptiveState", y: Floats, error: Blocks, f: Blocks) -> None:
+    """f = the layer's output on a sample, in spreads from the labels' mean."""
+    pad(y, f)
     for b in range(len(f)):
-        f[b] = clip((f[b] - error[b] - labels.mean[b]) * labels.inverse[b], EXTENT)
-    then = model.memory.time[slot]
-    model.eras.amend(then, model.time, model.kalman.prior, phi, flat(f), flat(error))
+        f[b] = clip((f[b] - error[b] - model.labels.mean[b]) * model.labels.inverse[b], EXTENT)
 
 
 @inline
@@ -95,23 +89,29 @@ def turn_gates(
 
 @inline
 def rehearse(model: "AdaptiveState", g: Blocks, noise: float) -> None:
-    """Learn a random stored sample, after the new one whose step P does not show yet, g g^T."""
-    kalman, memory, slot = model.kalman, model.memory, model.memory.draw()
+    """Learn a stored sample, after the new one whose step P does not show yet, g g^T."""
+    kalman, memory, slot = model.kalman, model.memory, model.memory.draw_needy()
     phi, h, error = stack_lanes(len(g) + 1), stack_lanes(len(g)), stack_lanes(len(model.misfit))
-    slopes, then = stack_lanes(model.gates.n_slope_blocks()), memory.time[slot]
-    recall(model, slot, phi, slopes, error)
+    slopes, f = stack_lanes(model.gates.n_slope_blocks()), stack_lanes(len(error))
+    model.gates.open(model.inputs, memory.x[slot], phi, slopes)
+    kalman.subtract(phi, memory.y[slot], error)
+    level(model, memory.y[slot], error, f)
+    then = memory.time[slot]
     age = (model.time - then) * max(2.0 * model.adaptivity - 1.0, 0.0) ** 4 / HORIZON
     trust = 1.0 / (1.0 + age * age * age)
     if then < model.eras.changed():
-        amend(model, slot, phi, error)
+        model.eras.amend(then, model.time, kalman.prior, phi, flat(f), flat(error))
         trust *= STALE
+    model.tug.feel(STORED, f, error, model.misfit)
     if model.time > OPENING and not model.jump.is_on_trial():  # which needs the gates at rest
         turn_gates(model, slot, phi, slopes, error, trust * min(noise / CLOSE_FIT, 1.0))
     overlap = total(dot(g, phi))
     variance = max(kalman.project(phi, h) - overlap * overlap, 0.0)
     for b in range(len(h)):
         h[b] -= overlap * g[b]
-    noise *= robustness(error, model.misfit, model.n_outputs) / trust
+    odd = oddness(error, model.misfit, model.n_outputs)
+    memory.need[slot] = trust * odd
+    noise *= (1.0 + ROBUST * odd) / trust
     kalman.steer(h, error, variance + noise)
     kalman.tighten(g, h)
     tame(model, error, 1.0)
@@ -123,35 +123,38 @@ def rehearse(model: "AdaptiveState", g: Blocks, noise: float) -> None:
 
 @inline
 def has_changed(
-    model: "AdaptiveState", unit: int, phi: Blocks, y: Floats, error: Blocks, variance: float
+    model: "AdaptiveState", phi: Blocks, y: Floats, error: Blocks, variance: float
 ) -> bool:
-    memory, slot, changed = model.memory, model.memory.witness[unit], model.eras.changed()
-    if model.time - changed < SETTLED or model.adaptivity == 0.0:
+    f = stack_lanes(len(error))
+    level(model, y, error, f)
+    model.tug.feel(NEW, f, error, model.misfit)
+    torn = model.tug.is_torn(model.labels, len(y), model.time) and model.time > FIRST_TUG
+    if model.time - model.eras.changed() < SETTLED or model.adaptivity == 0.0:
         model.jump.age = 0
         return False
-    if model.jump.has_passed(model.kalman, phi, y, error, model.scatter, variance):
-        return model.jump.is_material(model.misfit, model.labels)
-    if model.time & 3 or not memory.has_witness(unit, changed):
-        return False
-    if model.time - memory.time[slot] < WITNESS_AGE or model.conflict.has_heard(slot):
-        return False
-    old_phi, old_error = stack_lanes(len(phi)), stack_lanes(len(error))
-    recall(model, slot, old_phi, stack_lanes(model.gates.n_slope_blocks()), old_error)
-    return model.conflict.hear(slot, old_error, error, model.labels, len(y))
+    leapt = model.jump.has_passed(model.kalman, phi, y, error, model.scatter, variance)
+    return torn or (leapt and model.jump.is_material(model.misfit, model.labels))
 
 
 @inline
-def learn(
-    model: "AdaptiveState", unit: int, phi: Blocks, y: Floats, error: Blocks, gain: float
-) -> float:
+def sparsity(model: "AdaptiveState", feature: int) -> float:
+    """The lasso lets go of the linear part, which is what carries over to new ground."""
+    if LINEAR <= feature < LINEAR + model.n_inputs:
+        return CAUTION / (1.0 + (model.mass / MATURE) ** 4)
+    return 0.0 if feature == CONSTANT else SPARSITY
+
+
+@inline
+def learn(model: "AdaptiveState", phi: Blocks, y: Floats, error: Blocks, gain: float) -> float:
     """Remove at most `gain` of `error`, and leave the rest in it.
 
     Returns the error's variance as a multiple of the noise's.
     """
     kalman, h, noise = model.kalman, stack_lanes(model.kalman.n_blocks()), filter_noise(model)
     variance = kalman.project(phi, h)
-    changed = has_changed(model, unit, phi, y, error, variance)
-    expected = max(variance + noise * robustness(error, model.scatter, len(y)), variance / gain)
+    changed = has_changed(model, phi, y, error, variance)
+    robustness = 1.0 + ROBUST * oddness(error, model.scatter, len(y))
+    expected = max(variance + noise * robustness, variance / gain)
     kalman.steer(h, error, expected)
     tame(model, error, 1.0)
     if not model.jump.is_on_trial():  # a leap is judged by what was usual before it
@@ -160,10 +163,11 @@ def learn(
     rehearse(model, h, noise)
     if not model.time & 1:
         feature = (model.time >> 1) % (LINEAR + 2 * model.n_inputs)
-        kalman.shrink(feature, model.labels, 0.0 if feature == CONSTANT else SPARSITY * noise)
+        kalman.shrink(feature, model.labels, sparsity(model, feature) * noise)
     if changed:
         model.eras.close(model.time)
-        model.freshness, model.conflict.evidence = 1.0, 0.0
+        model.tug.let_go()
+        model.freshness = 1.0
     return 1.0 + variance / noise
 
 

@@ -20,7 +20,7 @@ from streamllm.compiled.vectors import clear, dot
 
 N_ERAS = 4  # past ones. Still older samples count to the oldest.
 ERA_STEP = 0.5  # the share of an error that a step removes
-ERA_LEAK = 0.003  # the pull of a correction towards 0
+ERA_LEAK = 0.005  # the pull of a correction towards 0
 ERA_SETTLES = 1000.0  # samples after a change, by when both have halved
 # The priors of S, as shares of those of W. The constant's and G's are 1: a change is mostly plain.
 ERA_RIDGES = 0.04

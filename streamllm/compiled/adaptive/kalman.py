@@ -19,7 +19,7 @@ from streamllm.compiled.vectors import clear, dot
 
 # The prior variance of the output that each kind of feature stands for.
 RIDGE_PRIOR = 8.0
-CONSTANT_PRIOR = 1.0
+CONSTANT_PRIOR = 0.3
 LINEAR_PRIOR = 1.0
 SWITCH_PRIOR = 0.4
 SMALL_WEIGHT = 0.03  # in spreads of the label: below it, the pull towards 0 is proportional

@@ -33,8 +33,10 @@ def begin(model: "AdaptiveState", x: Floats, y: Floats, inputs: Blocks, labels: 
     model.labels.begin(labels)
     model.kalman.begin(y)
     model.memory.begin()
+    model.tug.let_go()
     for b in range(len(labels)):
         model.misfit[b] = model.scatter[b] = model.noise[b] = broadcast(TINY**2)
+        model.tug.usual[b] = broadcast(0.0)
     for b in range(len(model.fine.vacancy)):
         model.fine.vacancy[b] = broadcast(VACANT)
     model.fine.count, model.time, model.mass = 0, 1, 1.0
@@ -122,7 +124,7 @@ def learn(
         miss[b] = error[b] - local[b]
     in_run, eagerness = fine.is_occupied(nearest, model.time), 0.2 + 1.6 * model.adaptivity
     gain = eagerness * COARSE_GAIN if in_run else 1.0
-    inflation = coarse.learn(model, nearest, phi, y, error, gain)
+    inflation = coarse.learn(model, phi, y, error, gain)
     roughness = surprise(miss, model.noise, 10.0 * inflation) / (inflation * len(y))
     track(model.noise, miss, model.error_rate(), 1.0 / inflation)
 

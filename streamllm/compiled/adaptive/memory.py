@@ -1,7 +1,7 @@
-"""A fixed store of past samples for rehearsal, shared out evenly among the fine units.
+"""A fixed store of past samples for rehearsal, shared out among the fine units.
 
-It is balanced over the ground covered, not over time: a million samples from one place only
-overwrite each other.
+A unit's claim grows with the samples that it has seen, but only so far. So slow motion counts for
+the time that it took, and yet a million samples from one place only overwrite each other.
 """
 
 import numpy as np
@@ -13,15 +13,18 @@ from streamllm.compiled.runtime.lanes import WIDTH
 from streamllm.compiled.runtime.views import store
 
 N_SLOTS = 2048
+FULL_CLAIM = 300  # samples
+KEEPSAKES = 1  # slots that a unit keeps beyond its share while its ground is not visited
 
 
 class Memory(State):
     x: Floats  # (slots, inputs filled up to whole Lanes)
     y: Floats  # (slots, outputs)
     time: np.ndarray  # when each sample came
+    need: Floats  # its squared error when last rehearsed, in usual ones
     owner: np.ndarray  # the unit that was nearest to it
     share: np.ndarray  # (units,): how many slots each owns
-    witness: np.ndarray  # (units,): a slot that the unit owned, and may still own
+    claim: np.ndarray  # (units,): the samples that each has seen, up to FULL_CLAIM
     n_stored: int
     seed: int
 
@@ -30,9 +33,10 @@ class Memory(State):
             x=np.broadcast_to(0.0, (N_SLOTS, WIDTH * blocks_for(n_inputs))),
             y=np.broadcast_to(0.0, (N_SLOTS, n_outputs)),
             time=np.zeros(N_SLOTS, np.int64),
+            need=np.zeros(N_SLOTS),
             owner=np.zeros(N_SLOTS, np.int32),
             share=np.zeros(max_units, np.int64),
-            witness=np.zeros(max_units, np.int64),
+            claim=np.zeros(max_units, np.int64),
             n_stored=0,
             seed=1,
         )
@@ -41,7 +45,7 @@ class Memory(State):
     def begin(self) -> None:
         self.n_stored = 0
         for unit in range(len(self.share)):
-            self.share[unit] = 0
+            self.share[unit] = self.claim[unit] = 0
 
     @inline
     def draw(self) -> int:
@@ -50,10 +54,10 @@ class Memory(State):
         return self.seed * self.n_stored >> 31
 
     @inline
-    def has_witness(self, unit: int, changed: int) -> bool:
-        """Whether the unit's witness is still its own, and from after the last change."""
-        slot = self.witness[unit]
-        return (slot < self.n_stored) & (self.owner[slot] == unit) & (self.time[slot] >= changed)
+    def draw_needy(self) -> int:
+        """Of two random slots, the one that was remembered worse."""
+        one, other = self.draw(), self.draw()
+        return other if self.need[other] > self.need[one] else one
 
     @inline
     def offer(self, x: Blocks, y: Floats, unit: int, last_visit: np.ndarray, changed: int) -> None:
@@ -63,19 +67,18 @@ class Memory(State):
         only while it has more than its share.
         """
         slot, time = self.n_stored, last_visit[unit]
+        self.claim[unit] = min(self.claim[unit] + 1, FULL_CLAIM)
         if slot == N_SLOTS:
             slot = self.draw()
             loser = self.owner[slot]
             superseded = self.time[slot] < changed <= last_visit[loser]
-            margin = 0 if time - last_visit[loser] < N_SLOTS else 2
-            if not superseded and self.share[loser] < self.share[unit] + margin:
+            spare = self.share[loser] - (KEEPSAKES if time - last_visit[loser] >= N_SLOTS else 0)
+            if not superseded and spare * self.claim[unit] < self.share[unit] * self.claim[loser]:
                 return
             self.share[loser] -= 1
-        if not self.has_witness(unit, changed):
-            self.witness[unit] = slot
         self.n_stored = max(self.n_stored, slot + 1)
         self.share[unit] += 1
-        self.owner[slot], self.time[slot] = unit, time
+        self.owner[slot], self.time[slot], self.need[slot] = unit, time, 1.0
         for b in range(len(x)):
             store(self.x, (slot, WIDTH * b), x[b])
         for k in range(len(y)):
@@ -86,7 +89,6 @@ class Memory(State):
         owner, old, new = self.owner, np.int32(giver), np.int32(heir)
         for slot in range(len(owner)):
             owner[slot] = new if owner[slot] == old else owner[slot]
-        if not self.share[heir]:
-            self.witness[heir] = self.witness[giver]
         self.share[heir] += self.share[giver]
-        self.share[giver] = 0
+        self.claim[heir] = min(self.claim[heir] + self.claim[giver], FULL_CLAIM)
+        self.share[giver] = self.claim[giver] = 0

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamllm.compiled.adaptive import learning, uncertainty
 from streamllm.compiled.adaptive.arithmetic import TINY, pad
-from streamllm.compiled.adaptive.change import Conflict, Jump
+from streamllm.compiled.adaptive.change import Jump, Tug
 from streamllm.compiled.adaptive.eras import Eras
 from streamllm.compiled.adaptive.fine import N_ACTIVE, Fine
 from streamllm.compiled.adaptive.gates import Gates
@@ -28,7 +28,7 @@ class AdaptiveState(LearnerState):
     fine: Fine
     memory: Memory
     jump: Jump
-    conflict: Conflict
+    tug: Tug
     eras: Eras
     limits: Floats  # (2, outputs)
     bend: Floats  # (inputs,): the ridges' lean on each
@@ -54,7 +54,7 @@ class AdaptiveState(LearnerState):
             fine=Fine(n_inputs, n_outputs, max_units),
             memory=Memory(n_inputs, n_outputs, max_units),
             jump=Jump(kalman),
-            conflict=Conflict(n_outputs),
+            tug=Tug(n_outputs),
             eras=Eras(kalman),
             limits=limits,
             bend=np.full(n_inputs, TINY),
