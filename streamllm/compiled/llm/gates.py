@@ -47,7 +47,7 @@ def decorrelate(coupling: Blocks, u: Blocks) -> None:
 def log_activation(llm: "LLMState", block: int, x: Floats, u: Blocks) -> Lanes:
     """-(x - c)^T V^-1 (x - c) / 2, using `u` as scratch."""
     result, center, sharpness = llm.vacancy[block], llm.center[block], llm.sharpness[block]
-    if len(x) > 1 and llm.coupling.size:  # a curve's code then needs no test
+    if llm.coupling.size:
         subtract(x, center, u)
         decorrelate(llm.coupling[block], u)
         for j in range(len(x)):
