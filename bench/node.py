@@ -9,7 +9,7 @@ Round trip: labelled samples, each sent on the last one's answer, or one each mi
 Throughput: as many as the server takes, with up to 1,500 under way; the best of the turns. CPU is
 the time of the serving thread. The model's time is `apply` and then `train` from Python.
 Snapshots: round trips while a snapshot is written ten times a second. The worst reply of a whole
-run is mostly the machine's doing, so each turn, with five snapshots, gives its own worst reply.
+run is the machine's doing, as the echo's shows. So each turn, with five snapshots, gives its own worst.
 
 It needs Linux, and river for that row.
 """
@@ -89,13 +89,17 @@ def throughput(model_file):
 def snapshots(model_file):
     saving = "--snapshot", model_file.with_name("snapshot"), "--snapshot-interval", 0.28
     servers = {
+        "echo": peer("echo"),
         "no snapshots": our_node("--model", model_file),
         f"{model_file.stat().st_size / 1e6:.1f} MB each": our_node("--model", model_file, *saving),
     }
     messages = payloads(500)
-    times = in_turns(servers, lambda _, line: line.round_trips(messages, PERIOD), 15)
-    rows = [[name, *tails(t), np.median(t.max(1)) * 1e6] for name, t in times.items()]
-    print_table(["Replies at 1 kHz, us", "median", "p99.9", "max", "a turn's worst, median"], rows)
+    times = in_turns(servers, lambda _, line: line.round_trips(messages, PERIOD), 60)
+    rows = [
+        [name, *tails(t), *np.percentile(t.max(1), [50, 90]) * 1e6] for name, t in times.items()
+    ]
+    worst = ["a turn's worst, median", "90th percentile"]
+    print_table(["Replies at 1 kHz, us", "median", "p99.9", "max", *worst], rows)
 
 
 def main():

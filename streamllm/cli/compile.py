@@ -24,15 +24,15 @@ def compile(models: tuple[Path, ...]) -> None:
     import numpy as np
 
     import streamllm as sl
+    from streamllm.compiled.relay import relaying
     from streamllm.compiled.runtime import cache
-    from streamllm.compiled.wire import responding
     from streamllm.logs.arrays import ArrayTable
     from streamllm.logs.table_samples import TableSamples
     from streamllm.signals import Joiner, Selections
 
     start = time.monotonic()
     for model in (sl.LLM(1, 1), sl.AdaptiveLLM(1, 1), *map(sl.load, models)):
-        responding(model.state)
+        relaying(model.state)
         click.echo(f"{type(model).__name__} is ready")
     Joiner(Selections("topic.x"))
     list(

@@ -9,7 +9,7 @@ from typing import Any
 import zmq
 
 from streamllm import snapshot
-from streamllm.compiled.wire import responding
+from streamllm.compiled.relay import relaying
 from streamllm.errors import StreamllmError
 from streamllm.model import Model
 from streamllm.net import messages
@@ -121,7 +121,7 @@ def _result(future: "Future[Any]") -> Task:
 
 def _loaded(data: bytes) -> Model:
     model = snapshot.loads(data)
-    responding(model.state)  # which may compile
+    relaying(model.state)  # which may compile
     return model
 
 

@@ -5,12 +5,13 @@ from itertools import chain, islice
 from time import monotonic, sleep, time
 from typing import Protocol
 
+from streamllm.compiled.link import Link
 from streamllm.errors import SampleError
 from streamllm.net.errors import log
 from streamllm.net.messages import PING, PONG, SAMPLE, STATUS, Message, checked_id, decode
 from streamllm.net.predictor import Predictor
 from streamllm.net.saver import Saver
-from streamllm.net.shortcut import Shortcut
+from streamllm.net.shortcut import link_between
 from streamllm.net.sockets import NOBLOCK, RECEIVE_QUEUE, Publisher, Received, Subscriber
 
 TICK = 0.02  # seconds between two rounds of chores
@@ -25,8 +26,6 @@ BACKLOG = 10 * RECEIVE_QUEUE  # messages that --latest passes over at most befor
 class Feed(Protocol):
     """Turns messages into the predictor's work."""
 
-    shortcuts: dict[int, Shortcut]  # by the size of the `sample` payloads that each answers
-
     @property
     def topics(self) -> tuple[str, ...]: ...
 
@@ -35,6 +34,12 @@ class Feed(Protocol):
 
     def answer(self, arrived: float) -> None:
         """Publish the prediction that became due last, and then learn."""
+
+    def hurry(self, link: Link, payload: bytes, seconds: float) -> bool:
+        """Answer a `sample`, and the like ones that follow for `seconds`, in compiled code.
+
+        False, with nothing done, if it has to be decoded.
+        """
 
     def tend(self, now: float, idle: bool) -> None: ...
 
@@ -49,7 +54,7 @@ class Node:
         self, inlet: Subscriber, outlet: Publisher, feed: Feed, predictor: Predictor
     ) -> None:
         self._inlet, self._outlet, self._feed, self._predictor = inlet, outlet, feed, predictor
-        self._counts = predictor.counts
+        self._counts, self._link = predictor.counts, link_between(inlet, outlet)
         self.saver: Saver | None = None
         self.chores: list[Callable[[float], None]] = []
         self._stopping = False
@@ -62,11 +67,12 @@ class Node:
 
     def run(self, spin: bool, latest: bool) -> None:
         """Serve until `stop`."""
+        self._link.patience = TICK if spin else 0.0
         while not self._stopping:
             self._serve(monotonic() + TICK, NOBLOCK if spin else 0, latest)
             self._tick(monotonic())
         deadline = monotonic() + LAST_CALL
-        while self._inlet.socket.poll(0) and monotonic() < deadline:
+        while self._inlet.has_more() and monotonic() < deadline:
             self._serve(monotonic(), NOBLOCK, latest)
         self._feed.tend(monotonic(), idle=True)
         self._predictor.publish(STATUS, self.status())
@@ -82,7 +88,7 @@ class Node:
     def _serve(self, until: float, flags: int, latest: bool) -> None:
         """Answer messages until one ends after `until`, or the socket has been quiet until then."""
         receive, take, answer = self._inlet.take, self._take, self._feed.answer
-        shortcuts, heard = self._feed.shortcuts, self._counts.received
+        hurry, link, heard = self._feed.hurry, self._link, self._counts.received
         while True:
             received = receive(flags)
             now = monotonic()
@@ -94,10 +100,13 @@ class Node:
                     return
                 continue
             topic, payload = received
-            shortcut = shortcuts.get(len(payload)) if topic == SAMPLE else None
             if latest and (newer := receive(NOBLOCK)):
                 self._answer_newest(take(topic, payload, now), newer, now)
-            elif not (shortcut and shortcut.answer(payload, now)) and take(topic, payload, now):
+            elif topic == SAMPLE and hurry(link, payload, 0.0 if latest else until - now):
+                if frames := link.leftovers():
+                    self._inlet.put_back(frames)
+                    continue  # no chore may come between the frames of a message
+            elif take(topic, payload, now):
                 answer(now)
             if monotonic() >= until:
                 return

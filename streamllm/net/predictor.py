@@ -10,7 +10,7 @@ import numpy as np
 
 from streamllm import checks
 from streamllm.compiled.protocol import Floats
-from streamllm.compiled.wire import responding
+from streamllm.compiled.relay import relaying
 from streamllm.errors import SampleError, SettingError
 from streamllm.model import Learner, Model, Names
 from streamllm.net import messages
@@ -42,15 +42,15 @@ class Predictor:
         self.frozen = policy.frozen
         self.changes = 0  # of the model, other than by learning
         self.counts, self.complaints = Counts(), Complaints()
-        self.send, self._create, self._pack = send, create, messages.packer().pack
+        self._send, self._create, self._pack = send, create, messages.packer().pack
         self._std, self._within = policy.std, policy.learn_within
-        self._gate: Gate | None = None
+        self.gate: Gate | None = None
         self._latencies = new_latencies()
 
     @property
     def revision(self) -> tuple[int, ...]:
         """Differs whenever the model may."""
-        return self.counts.trained, self.changes, self._gate.n_undone if self._gate else 0
+        return self.counts.trained, self.changes, self.gate.n_undone if self.gate else 0
 
     def adopt(self, model: Model) -> None:
         if (self._std or self._within) and not hasattr(model, "std"):
@@ -62,11 +62,11 @@ class Predictor:
         self.learns = isinstance(model, Learner)
         self.needs_no_label = isinstance(model, Learner) and model.n_labels == 0
         self.residuals = Residuals(model.n_outputs)
-        self._gate = Gate(model, self._within) if self._within else None
-        self._describes = type(model).describe is not Model.describe
-        # Whether an answer is no more than y and the residual, which `respond` can write.
+        self.gate = Gate(model, self._within) if self._within else None
+        self._describes = bool(model.describe(np.zeros(model.n_outputs)))
+        # Whether an answer is no more than y and the residual, which `relay` can write.
         self.is_plain = not (self._describes or self._std)
-        self.respond = partial(responding(model.state), model.state)
+        self.relay = partial(relaying(model.state), model.state)
         self._at_x, self._at_query, self._deviation = np.empty((3, model.n_outputs))
 
     def start(self, n_inputs: int, n_outputs: int) -> None:
@@ -102,21 +102,24 @@ class Predictor:
         if self._std:
             reply["std"] = model.std(query, self._deviation).tolist()
             reply["novelty"] = float(model.novelty(query))
-        ready = monotonic()
+        latency = monotonic() - arrived  # after sending, the answer may have long arrived
         self.publish(PREDICTION, reply)
-        self.count_answer(arrived, ready)
+        self.count_answer(latency)
         return at_x
 
-    def count_answer(self, arrived: float, ready: float) -> None:
-        """Call right after sending one. By now it may have long arrived, so `ready` is before."""
+    def count_answer(self, latency: float) -> None:
         counts = self.counts
-        self._latencies[counts.predicted % WINDOW] = ready - arrived
+        self._latencies[counts.predicted % WINDOW] = latency
         counts.predicted += 1
+
+    def learns_unchecked(self, allowed: bool) -> bool:
+        """Whether `learn` would train the model, whatever the sample."""
+        return self.learns and allowed and not self.frozen and not self.gate
 
     def learn(self, x: Floats, label: Floats, t: float, allowed: bool) -> None:
         if not self.learns:
             return
-        if allowed and not self.frozen and not (self._gate and self._gate.holds(x, label, t)):
+        if allowed and not self.frozen and not (self.gate and self.gate.holds(x, label, t)):
             self.model.train(x, label)
             self.counts.trained += 1
         else:
@@ -124,8 +127,8 @@ class Predictor:
 
     def publish(self, topic: str, message: Message) -> None:
         payload = self._pack(message)
-        self.send(topic.encode(), MORE)
-        self.send(payload)
+        self._send(topic.encode(), MORE)
+        self._send(payload)
 
     def reject(self, error: Exception) -> None:
         self.counts.rejected += 1

@@ -5,6 +5,7 @@ from time import time
 from typing import Any
 
 from streamllm import checks
+from streamllm.compiled.link import Link
 from streamllm.compiled.protocol import Floats
 from streamllm.compiled.status import LARGEST
 from streamllm.errors import SampleError, SettingError
@@ -29,7 +30,7 @@ class SampleFeed:
         self.topics = (SAMPLE, LABEL, *self._switch.topics)
         self._labels = LabelBuffer(label_buffer, self._counts)
         self._sequences = Sequences(self._counts)
-        self.shortcuts: dict[int, Shortcut] = {}
+        self._shortcuts: dict[int, Shortcut] = {}  # by the size of the payloads
         self._example: Message | None = None  # the last sound sample that took no shortcut
         self._shortcut_due = 0.0
         self._id: Any = None  # of the sample that is due
@@ -82,6 +83,19 @@ class SampleFeed:
         self._example = sample
         self._learn_or_wait(id, reply["t"], x, label, at_x)
 
+    def hurry(self, link: Link, payload: bytes, seconds: float) -> bool:
+        predictor, shortcut = self._predictor, self._shortcuts.get(len(payload))
+        if shortcut is None or not predictor.is_plain:
+            return False
+        teaches = shortcut.has_label or predictor.needs_no_label
+        learning = teaches and predictor.learns_unchecked(self._switch.on)
+        # Whatever is learned only afterwards must not fall behind the next answer.
+        alone = predictor.gate if teaches else self._labels.early
+        link.hold(payload)
+        count = predictor.relay(shortcut.exchange, link, 0.0 if alone else seconds, learning)
+        self._record(shortcut, count, learning)
+        return count > 0
+
     def tend(self, now: float, idle: bool) -> None:
         self._labels.tend(now)
         if self._example and now >= self._shortcut_due:
@@ -93,11 +107,30 @@ class SampleFeed:
 
     def _add_shortcut(self, sample: Message, now: float) -> None:
         if self._predictor.is_plain and SAMPLE not in self._switch.topics and is_regular(sample):
-            if len(self.shortcuts) == MAX_SHORTCUTS:
-                self.shortcuts.clear()
-            shortcut = Shortcut(sample, self._predictor, self._sequences, self._learn_or_wait)
-            self.shortcuts[shortcut.size] = shortcut
+            if len(self._shortcuts) == MAX_SHORTCUTS:
+                self._shortcuts.clear()
+            shortcut = Shortcut(
+                sample, self._predictor.model.n_inputs, self._predictor.model.n_outputs
+            )
+            self._shortcuts[shortcut.size] = shortcut
             self._shortcut_due = now + SHORTCUT_EVERY
+
+    def _record(self, shortcut: Shortcut, count: int, learned: bool) -> None:
+        """Do for a run of samples what `take` and `answer` would have done besides."""
+        predictor, latencies = self._predictor, shortcut.exchange.latency.data
+        for id, latency, entry in zip(
+            shortcut.ids(count), latencies, shortcut.entries, strict=False
+        ):
+            predictor.count_answer(latency)
+            self._answered = id
+            if id is not None:
+                self._sequences.see(id)
+            if entry.label is not None:
+                predictor.residuals.note(entry.residual)
+            if not learned:
+                self._learn_or_wait(id, entry.t[0], entry.x, entry.label, entry.at_x)
+        self._counts.received += count
+        self._counts.trained += count * learned
 
     def _refuse(self, reply: Message, error: SampleError) -> None:
         self._predictor.reject(error)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from streamllm import snapshot
-from streamllm.compiled.wire import responding
+from streamllm.compiled.relay import relaying
 from streamllm.errors import SettingError
 from streamllm.maps.adaptive import AdaptiveLLM
 from streamllm.model import Learner, Model
@@ -59,7 +59,7 @@ class Settings:
             if self.inputs and self.outputs:
                 return self.new_model(self.inputs, self.outputs)
             # Compile now, not in the loop.
-            responding(self.new_model(self.inputs or 1, self.outputs or 1).state)
+            relaying(self.new_model(self.inputs or 1, self.outputs or 1).state)
             return None
         if given and model.origin != given.origin:
             raise SettingError(

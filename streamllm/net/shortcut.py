@@ -4,25 +4,31 @@ Such samples differ only in the bytes of their numbers, and so do their answers.
 decoded, the next are read by picking out those bytes and comparing all the others.
 """
 
-from collections.abc import Callable, Sequence
-from time import monotonic, time
-from typing import Any
+import ctypes
+import inspect
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import msgpack
-import numpy as np
+import zmq.backend
 
+from streamllm.compiled.link import Link, new_link
 from streamllm.compiled.protocol import Floats
-from streamllm.compiled.wire import ABSENT, UNLIKE, Exchange, Layout, Place
-from streamllm.net.messages import PREDICTION, Message
-from streamllm.net.predictor import Predictor
-from streamllm.net.sockets import MORE
-from streamllm.net.stats import Sequences
+from streamllm.compiled.relay import ID, VECTORS, Exchange, T
+from streamllm.compiled.wire import ABSENT, Layout, Place
+from streamllm.net.messages import MAX_FRAME, PREDICTION, SAMPLE, Message
+from streamllm.net.sockets import Publisher, Subscriber
 
-TOPIC = PREDICTION.encode()
 SMALLEST_ID = 128  # a smaller one shares its byte with msgpack's type marker
 
-# Given a sample that has been answered: its id, t, x, label and the prediction at x.
-Sequel = Callable[[Any, float, Floats, Floats | None, Floats], None]
+
+def link_between(inlet: Subscriber, outlet: Publisher) -> Link:
+    """Through the very libzmq that made the sockets: the one that pyzmq's module has loaded."""
+    libzmq = ctypes.CDLL(inspect.getfile(zmq.backend.Socket))
+    addresses = {"inlet": inlet.socket.underlying, "outlet": outlet.socket.underlying}
+    for name in ("zmq_recv", "zmq_send"):
+        addresses[name] = ctypes.c_size_t.from_buffer(libzmq[name]).value
+    return new_link(SAMPLE.encode(), PREDICTION.encode(), MAX_FRAME, **addresses)
 
 
 def is_regular(sample: Message) -> bool:
@@ -58,40 +64,38 @@ def layout_of(message: Message, vectors: Sequence[str]) -> Layout:
     return Layout(msgpack.packb(message), ordered)
 
 
+class Entry(NamedTuple):
+    """Views of one row of the journal."""
+
+    t: memoryview
+    x: Floats
+    label: Floats | None
+    at_x: Floats
+    residual: memoryview
+
+
 class Shortcut:
     """For the samples that are laid out like `sample`, which is regular and has been answered."""
 
-    def __init__(
-        self, sample: Message, predictor: Predictor, sequences: Sequences, sequel: Sequel
-    ) -> None:
-        self._predictor, self._sequel = predictor, sequel
-        self._see = sequences.see if "id" in sample else None
-        n, m, labelled = predictor.model.n_inputs, predictor.model.n_outputs, "y" in sample
-        reply = {"t": 0.0} | ({"id": sample["id"]} if "id" in sample else {})
-        reply |= ({"residual": [0.0] * m} if labelled else {}) | {"y": [0.0] * m}
+    def __init__(self, sample: Message, n_inputs: int, n_outputs: int) -> None:
+        n, m = n_inputs, n_outputs
+        self.has_id, self.has_label = "id" in sample, "y" in sample
+        reply = {"t": 0.0} | ({"id": sample["id"]} if self.has_id else {})
+        reply |= ({"residual": [0.0] * m} if self.has_label else {}) | {"y": [0.0] * m}
         given, answer = layout_of(sample, ("x", "y", "query")), layout_of(reply, ("y", "residual"))
-        self._exchange = Exchange(given, answer, m, m * labelled)
-        self.size, self._outbox = len(given.message), answer.message.data
+        self.exchange = exchange = Exchange(given, answer, m, m * self.has_label)
+        self.size = len(given.message)
 
-        numbers, written = given.words.view(np.float64), answer.words.view(np.float64)
-        self._x, self._label = numbers[2 : 2 + n], numbers[2 + n :][:m] if labelled else None
-        self._t, self._residual = written[1:2].data, written[-m:].data
-        self._at_x = self._exchange.at_x
+        vectors, written = exchange.given[:, VECTORS:], exchange.written
+        self.entries = [
+            Entry(
+                out[T:].data, row[:n], row[n : n + m] if self.has_label else None, f, out[-m:].data
+            )
+            for row, out, f in zip(vectors, written, exchange.at_x, strict=True)
+        ]
 
-    def answer(self, payload: bytes, arrived: float) -> bool:
-        """Answer and learn a payload of `size` bytes. False, with nothing done, if it is unlike."""
-        predictor = self._predictor
-        if (id := predictor.respond(self._exchange, payload, time())) == UNLIKE:
-            return False
-        send, ready = predictor.send, monotonic()
-        send(TOPIC, MORE)
-        send(self._outbox)
-
-        predictor.count_answer(arrived, ready)
-        predictor.counts.received += 1
-        if self._see:
-            self._see(id)
-        if self._label is not None:
-            predictor.residuals.note(self._residual)
-        self._sequel(id if self._see else None, self._t[0], self._x, self._label, self._at_x)
-        return True
+    def ids(self, count: int) -> list[Any]:
+        """Of the first entries."""
+        return (
+            self.exchange.given[:count, ID].view("i8").tolist() if self.has_id else [None] * count
+        )

@@ -4,11 +4,11 @@ from dataclasses import replace
 from time import monotonic, time
 from typing import NamedTuple
 
+from streamllm.compiled.link import Link
 from streamllm.compiled.protocol import Floats
 from streamllm.errors import SampleError
 from streamllm.net.messages import Message
 from streamllm.net.predictor import NO_LABEL, Predictor
-from streamllm.net.shortcut import Shortcut
 from streamllm.net.switch import Switch
 from streamllm.signals import Joiner, Selections
 
@@ -29,7 +29,6 @@ class SignalFeed:
         self._joiner = Joiner(selections if labelled else replace(selections, learn_if=None))
         self._switch = Switch(None if labelled else selections.learn_if)
         self.topics = (*self._joiner.topics, *self._switch.topics)
-        self.shortcuts: dict[int, Shortcut] = {}
         self._named, self._labelled = False, labelled
         self._residual: list[float] | None = None  # the newest that is not yet published
 
@@ -57,6 +56,9 @@ class SignalFeed:
             self._residual = unpublished
         if is_sound:
             self._train(labels[-1])
+
+    def hurry(self, link: Link, payload: bytes, seconds: float) -> bool:
+        return False
 
     def tend(self, now: float, idle: bool) -> None:
         if idle:

@@ -131,7 +131,7 @@ class Subscriber(Socket):
         for prefix in [b""] if self._takes_all else prefixes:
             self.socket.subscribe(prefix)
         self._recv = self.socket.recv
-        self._ahead = b""  # the next message's opening, which came where a payload was due
+        self._ahead: list[bytes] = []  # frames that were read before their turn
         self._poller = zmq.Poller()
         self._poller.register(self.socket, zmq.POLLIN)
         self._revival = Revival(self.socket, endpoints, self._security) if watchful else None
@@ -146,15 +146,22 @@ class Subscriber(Socket):
         """
         topic = None
         try:
-            frame, self._ahead = self._ahead or self._recv(flags), b""
+            frame = self._ahead.pop(0) if self._ahead else self._recv(flags)
             if (topic := self._topics.get(frame)) is None:
                 return self._examine(frame) or (self._next_wanted() if persist else None)
-            payload = self._recv(NOBLOCK)
+            payload = self._ahead.pop() if self._ahead else self._recv(NOBLOCK)
         except zmq.Again:
             payload = b""
         if payload.startswith(self._names):
-            self._ahead, payload = payload, b""
+            self._ahead, payload = [payload], b""
         return None if topic is None else (topic, payload)
+
+    def put_back(self, frames: list[bytes]) -> None:
+        """Have `take` begin with one or two frames that were read from the socket elsewhere."""
+        self._ahead = frames
+
+    def has_more(self) -> bool:
+        return bool(self._ahead or self.socket.poll(0))
 
     def receive(self, timeout: float) -> Received | None:
         """The next message, or None after `timeout` seconds."""
@@ -180,7 +187,7 @@ class Subscriber(Socket):
     def _next_wanted(self) -> Received | None:
         """None must mean that nothing waits, or `--latest` would answer an old sample."""
         for _ in range(RECEIVE_QUEUE):
-            if not (self._ahead or self.socket.poll(0)):
+            if not self.has_more():
                 break
             if message := self.take(persist=False):
                 return message

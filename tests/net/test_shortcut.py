@@ -1,14 +1,20 @@
 """The shortcut must be indistinguishable from decoding each sample."""
 
+from contextlib import contextmanager
+from time import monotonic, time
+
 import numpy as np
 import pytest
+import zmq
 from hypothesis import given
 from hypothesis import strategies as st
 
 import streamllm as sl
 from streamllm.net.messages import decode, encode
+from streamllm.net.node import Node
 from streamllm.net.predictor import Policy, Predictor
 from streamllm.net.sample_feed import SampleFeed
+from streamllm.net.sockets import Publisher, Subscriber
 from tests.models import llm
 
 
@@ -19,74 +25,142 @@ def floats(n):
 VALUES = {"x": floats(3), "y": floats(2), "query": floats(3), "t": st.floats(0, 2e9)}
 
 
+ODD_MESSAGES = [
+    [b"sample"],
+    [b"sample", b""],
+    [b"samplers", encode({"x": [1.0] * 3})],
+    [b"sample" + encode({"x": [1.0] * 3})],
+    [b"sample", encode({"x": [1, 2, 3], "t": 1}), b"1.5"],
+    [b"sample", encode({"x": [0.5] * 30_000})],
+]
+
+
 @st.composite
 def streams(draw):
-    """Samples with the same fields in the same order, some with one byte changed."""
+    """Samples with the same fields in the same order, some with one byte changed, among others."""
     names = draw(st.permutations(["x", *draw(st.sets(st.sampled_from([*VALUES, "id"][1:])))]))
     first = draw(st.sampled_from([128, 300, 70_000, 2**40]))
     values = VALUES | {"id": st.integers(first, first + 5)}
     for name in draw(st.sets(st.sampled_from(["x", "y", "query"]))):
         values[name] = values[name].map(lambda numbers: np.array(numbers, "<f8").tobytes())
-    payloads = [bytearray(encode({name: draw(values[name]) for name in names})) for _ in range(6)]
+    payloads = [bytearray(encode({name: draw(values[name]) for name in names})) for _ in range(8)]
     for payload in payloads[2:]:
         if draw(st.booleans()):
             payload[draw(st.integers(0, len(payload) - 1))] = draw(st.integers(0, 255))
-    return [bytes(payload) for payload in payloads]
+    messages = [[b"sample", bytes(payload)] for payload in payloads]
+    labels = [[b"label", encode({"id": first + k, "y": [0.5, k]})] for k in range(6)]
+    for other in draw(st.lists(st.sampled_from(ODD_MESSAGES + labels), max_size=5)):
+        messages.insert(draw(st.integers(2, len(messages))), other)
+    return messages + labels
 
 
-def serve(payloads, shortcuts):
-    sent, taken = [], 0
-    predictor = Predictor(
-        lambda frame, more=0: more or sent.append(decode(bytes(frame))), None, Policy()
-    )
-    predictor.adopt(llm())
-    feed = SampleFeed(predictor, None, 4)
-    for payload in payloads:
-        if shortcuts and any(s.answer(payload, 0.0) for s in feed.shortcuts.values()):
-            taken += 1
-            continue
-        predictor.counts.received += 1
-        try:
-            feed.take("sample", decode(payload), 0.0)
-        except sl.SampleError:
-            continue
-        feed.answer(0.0)
-        feed.tend(0.0, idle=False)
-    for id in {reply["id"] for reply in sent if type(reply.get("id")) is int}:
-        feed.take("label", {"id": id, "y": [0.5, 1.5]}, 0.0)
-    outcome = (
-        repr([sorted(reply.items()) for reply in sent]),
-        predictor.counts,
-        predictor.residuals.summary(),
-    )
-    return taken, (*outcome, sl.dumps(predictor.model))
+class Rig:
+    """A node between real sockets, that answers what has been sent and then stops."""
+
+    def __init__(self, source, inlet, outlet, sink, model, policy):
+        self.source, self.inlet, self.sink, self.n_decoded = source, inlet, sink, 0
+        self.predictor = Predictor(outlet.send_frame, None, policy)
+        self.predictor.adopt(model)
+        self.feed = SampleFeed(self.predictor, None, 4)
+        self.node = Node(inlet, outlet, self.feed, self.predictor)
+        self.feed.answer = self.counting(self.feed.answer)
+        inlet.socket.rcvtimeo = 0
+
+    def counting(self, answer):
+        def counted(arrived):
+            self.n_decoded += 1
+            answer(arrived)
+
+        return counted
+
+    def serve(self, messages):
+        for frames in messages:
+            self.source.socket.send_multipart(frames)
+        while self.inlet.has_more():
+            self.node._serve(monotonic() + 0.001, 0, latest=False)
+        return [decode(payload) for _, payload in iter(self.sink.take, None)]
+
+    def make_shortcut(self):
+        self.feed.tend(0.0, idle=False)
 
 
-@pytest.fixture(autouse=True, scope="module")
-def stopped_clock():
-    with pytest.MonkeyPatch.context() as patch:
-        for module in ("shortcut", "sample_feed"):
-            patch.setattr(f"streamllm.net.{module}.time", lambda: 1.5)
-        yield
+@contextmanager
+def rig(model, policy=None):
+    with (
+        zmq.Context() as context,
+        Publisher("tcp://127.0.0.1:*", context=context) as source,
+        Publisher("tcp://127.0.0.1:*", context=context) as outlet,
+        Subscriber([], ["sample", "label"], None, context, False) as inlet,
+        Subscriber([], None, None, context, False) as sink,
+    ):
+        for sender, receiver in ((source, inlet), (outlet, sink)):  # inproc delivers at once
+            sender.socket.bind(f"inproc://{id(sender)}")
+            receiver.socket.connect(f"inproc://{id(sender)}")
+            sender.forget_subscriptions()
+        yield Rig(source, inlet, outlet, sink, model, policy or Policy())
 
 
-@given(streams())
-def test_it_gives_the_same_answers_counts_and_model(payloads):
-    taken, outcome = serve(payloads, shortcuts=True)
-    assert taken >= 1
-    assert outcome == serve(payloads, shortcuts=False)[1]
+def outcome(messages, model, shortcuts, policy=None):
+    """(All that can be seen from outside, how many samples were decoded)"""
+    with rig(model, policy) as node:
+        replies = node.serve(messages[:1])
+        if shortcuts:
+            node.make_shortcut()
+        replies += node.serve(messages[1:])
+    for reply in replies:
+        reply["t"] = "the clock's" if abs(reply["t"] - time()) < 600 else reply["t"]
+    answers, predictor = repr([sorted(reply.items()) for reply in replies]), node.predictor
+    seen = answers, predictor.counts, predictor.residuals.summary(), sl.dumps(predictor.model)
+    return seen, node.n_decoded
+
+
+@given(streams(), st.booleans())
+def test_it_gives_the_same_answers_counts_and_model(messages, frozen):
+    hurried, few = outcome(messages, llm(), True, Policy(frozen=frozen))
+    decoded, all = outcome(messages, llm(), False, Policy(frozen=frozen))
+    assert few < all
+    assert hurried == decoded
+
+
+@pytest.mark.parametrize(
+    ("new", "policy"),
+    [
+        (lambda: sl.AdaptiveLLM(3, 1), None),
+        (lambda: sl.AdaptiveLLM(3, 1), Policy(learn_within=3.0)),
+        (lambda: sl.KernelCentroid(3, sl.kernels.RadialBasis(0.5)), None),
+        (lambda: sl.KernelRLS(3, sl.kernels.RadialBasis(0.5)), None),
+        (lambda: sl.DecisionFunction([1.0], 0.0, sl.kernels.Linear(), [[1, 2, 3]]), None),
+    ],
+)
+def test_a_long_run_with_gaps_is_served_like_single_samples(new, policy):
+    rows = np.random.default_rng(0).normal(size=(500, 4)).tolist()
+    messages = [
+        [b"sample", encode({"x": row[:3], "y": row[3:], "id": 1000 + t, "t": t / 100})]
+        for t, row in enumerate(rows)
+        if t % 97
+    ]
+    hurried, n_decoded = outcome(messages, new(), True, policy)
+    assert n_decoded == 1
+    assert hurried == outcome(messages, new(), False, policy)[0]
 
 
 def test_it_follows_a_swap_to_a_model_with_another_state():
-    sent, x = [], [0.1, 0.2, 0.3]
-    predictor = Predictor(lambda frame, more=0: sent.append(bytes(frame)), None, Policy())
-    predictor.adopt(llm())
-    feed = SampleFeed(predictor, None, 4)
-    feed.take("sample", {"x": x}, 0.0)
-    feed.answer(0.0)
-    feed.tend(0.0, idle=False)
-    [shortcut], other = feed.shortcuts.values(), sl.AdaptiveLLM(3, 2)
+    x, other = [0.1, 0.2, 0.3], sl.AdaptiveLLM(3, 2)
     other.train(x, [4.0, 5.0])
-    predictor.adopt(other)
-    assert shortcut.answer(encode({"x": x}), 0.0)
-    assert decode(sent[-1])["y"] == other.apply(x).tolist()
+    with rig(llm()) as node:
+        node.serve([[b"sample", encode({"x": x})]])
+        node.make_shortcut()
+        node.predictor.adopt(other)
+        [reply] = node.serve([[b"sample", encode({"x": x})]])
+    assert node.n_decoded == 1
+    assert reply["y"] == other.apply(x).tolist()
+
+
+def test_it_gives_way_to_a_classifier_that_is_swapped_in():
+    parts, sample = ([1.0], 0.0, sl.kernels.Linear(), [[1.0]]), [b"sample", encode({"x": [2.0]})]
+    with rig(sl.DecisionFunction(*parts)) as node:
+        node.serve([sample])
+        node.make_shortcut()
+        node.predictor.adopt(sl.DecisionFunction(*parts, labels=("free", "contact")))
+        [reply] = node.serve([sample])
+    assert reply["label"] == "contact"

@@ -1,0 +1,119 @@
+"""Answering and learning a run of samples of one layout, from socket to socket."""
+
+from collections.abc import Callable
+from functools import cache
+from time import CLOCK_MONOTONIC, CLOCK_REALTIME
+from typing import Any
+
+import numpy as np
+from numba.core import types
+
+from streamllm.compiled.link import Link, clock, new_link
+from streamllm.compiled.loop import is_finite
+from streamllm.compiled.protocol import ALL, Floats, LearnerState, ModelState
+from streamllm.compiled.runtime import State, inline
+from streamllm.compiled.runtime.objects import acquire_gil, release_gil
+from streamllm.compiled.runtime.routine import Routine, entry_point
+from streamllm.compiled.runtime.views import words_at
+from streamllm.compiled.wire import ABSENT, Layout
+
+ID, T, VECTORS = 0, 1, 2  # places among the words
+LONGEST_RUN, JOURNAL_WORDS = 64, 2**16
+
+
+class Exchange(State):
+    """Samples of words (id, t, x, label, query), and their answers of (id, t, y, residual).
+
+    Its arrays are a journal, with a row for each sample of the last run.
+    """
+
+    sample: Layout
+    answer: Layout
+    given: Floats  # the sample's words, of which the id is really an integer
+    written: Floats  # the answer's
+    at_x: Floats  # the prediction at x
+    latency: Floats
+    n_labels: int  # 0 if there is neither label nor residual
+
+    def __init__(self, sample: Layout, answer: Layout, n_outputs: int, n_labels: int) -> None:
+        n_rows = min(JOURNAL_WORDS // len(sample.places) + 1, LONGEST_RUN)
+        super().__init__(
+            sample=sample,
+            answer=answer,
+            given=np.zeros((n_rows, len(sample.places))),
+            written=np.zeros((n_rows, len(answer.places))),
+            at_x=np.zeros((n_rows, n_outputs)),
+            latency=np.zeros(n_rows),
+            n_labels=n_labels,
+        )
+
+    @inline
+    def accepts(self, link: Link, row: int) -> bool:
+        """Whether the link holds a sample with this layout and finite numbers. Reads it."""
+        if not link.has_topic or link.size != len(self.sample.message):
+            return False
+        given = self.given[row]
+        alike = self.sample.read(link.inbox, given)
+        return alike and words_at(given.ctypes.data, 1)[ID] >= 0 and is_finite(given[T:])
+
+    @inline
+    def respond(self, model: ModelState, row: int) -> None:
+        """Write the answer's message."""
+        given, written, at_x = self.given[row], self.written[row], self.at_x[row]
+        x, label = given[VECTORS:][: model.n_inputs], given[VECTORS + model.n_inputs :]
+        y, residual = written[VECTORS:][: len(at_x)], written[VECTORS + len(at_x) :]
+        query = label[self.n_labels :]
+        model.predict(x, at_x)
+        for k in range(len(y)):
+            y[k] = at_x[k]
+        if len(query):
+            model.predict(query, y)
+        for k in range(self.n_labels):
+            residual[k] = label[k] - at_x[k]
+        written[ID] = given[ID]
+        written[T] = given[T] if self.sample.has(T) else clock(CLOCK_REALTIME)
+        self.answer.write(written)
+
+
+@inline
+def learn(model: LearnerState, vectors: Floats) -> None:
+    model.learn(vectors[: model.n_inputs], vectors[model.n_inputs :][: model.n_labels], ALL)
+
+
+@inline
+def ignore(model: ModelState, vectors: Floats) -> None:
+    pass
+
+
+@cache
+def relay_with(teach: Any) -> Routine:
+    def relay(model: ModelState, exchange: Exchange, link: Link, seconds: float, on: int) -> int:
+        thread, count, arrived = release_gil(), 0, clock(CLOCK_MONOTONIC)
+        until = arrived + seconds
+        while exchange.accepts(link, count):
+            exchange.respond(model, count)
+            exchange.latency[count] = clock(CLOCK_MONOTONIC) - arrived
+            link.reply(exchange.answer.message)
+            if on:
+                teach(model, exchange.given[count][VECTORS:])
+            count += 1
+            if count == len(exchange.latency) or clock(CLOCK_MONOTONIC) >= until:
+                break
+            link.wait(until)
+            arrived = clock(CLOCK_MONOTONIC)
+        acquire_gil(thread)
+        return count
+
+    return entry_point(relay, f"relay_{teach.__name__}")
+
+
+def relaying(model: ModelState) -> Callable[..., int]:
+    """Compile `relay(model, exchange, link, seconds, learning)` for this kind of model.
+
+    It answers the sample that the link holds, and those that follow it, until one ends after
+    `seconds`, the journal is full, the link is quiet, or something else comes. Returns how many.
+    """
+    empty = Layout(b"", [ABSENT])
+    states = model, Exchange(empty, empty, 0, 0), new_link()
+    relay = relay_with(learn if isinstance(model, LearnerState) else ignore)
+    return relay.compile((*(state._numba_type_ for state in states), types.float64, types.int64))
