@@ -9,7 +9,7 @@ Round trip: labelled samples, each sent on the last one's answer, or one each mi
 Throughput: as many as the server takes, with up to 1,500 under way; the best of the turns. CPU is
 the time of the serving thread. The model's time is `apply` and then `train` from Python.
 Snapshots: round trips while a snapshot is written ten times a second. The worst reply of a whole
-run is the machine's doing, as the echo's shows. So each turn, with five snapshots, gives its own worst.
+run is the machine's doing, as the echo's shows. So each turn, of five snapshots, gives its worst.
 
 It needs Linux, and river for that row.
 """
