@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numba.core import types
 
-from streamllm.compiled.link import Link, clock, new_link
+from streamllm.compiled.link import Link, new_link
 from streamllm.compiled.loop import is_finite
 from streamllm.compiled.protocol import ALL, Floats, LearnerState, ModelState
 from streamllm.compiled.runtime import State, inline
+from streamllm.compiled.runtime.c_calls import clock
 from streamllm.compiled.runtime.objects import acquire_gil, release_gil
 from streamllm.compiled.runtime.routine import Routine, entry_point
 from streamllm.compiled.runtime.views import words_at
