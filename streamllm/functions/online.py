@@ -120,6 +120,8 @@ class KernelLearner(Learner, CallableModel):
             checks.whole_number(name, record[name], getattr(model, name), getattr(model, name))
         checks.whole_number("n_samples", record.get("n_samples", 0), 0, sys.maxsize // 2)
         model.state.restore({**record, "kernel": model.state.kernel.export()})
+        if not (model.state.factor.inverse_diagonal.ravel()[: model.n_units] > 0).all():
+            raise ValueError("inverse_diagonal is not positive")
         return model
 
     def _expansion(self) -> dict[str, Any]:
@@ -192,6 +194,7 @@ class KernelCentroid(KernelLearner):
             self._run(x, y, None, entry.TRAIN_ONLY)
 
     def step(self, x: ArrayLike, y: ArrayLike = NO_LABELS, out: Floats | None = None) -> Floats:
+        # Spelled out, because super() would allocate and Learner.step would cost another call.
         result = np.empty(1) if out is None else out
         return self._run(x, y, out, 0) if self._learn(self.state, x, y, result, 0, ALL) else result
 

@@ -141,8 +141,16 @@ def test_a_standstill_on_new_ground_costs_a_full_rls_little(label):
 
 
 @pytest.mark.parametrize("rows", [3, 300])
-@pytest.mark.parametrize("damage", [{"size": 9}, {"size": -1}, {"order": np.arange(1, 10)}])
-def test_a_record_with_a_bad_index_is_refused(rows, damage):
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"size": 9},
+        {"size": -1},
+        {"order": np.arange(1, 10)},
+        {"inverse_diagonal": np.zeros((2, 8))},
+    ],
+)
+def test_a_record_with_a_bad_factor_is_refused(rows, damage):
     model = sl.KernelCentroid(3, RBF, 8)
     model.train(uniform(rows, 3))
     record = model.to_record()
