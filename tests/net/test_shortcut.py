@@ -144,6 +144,20 @@ def test_a_long_run_with_gaps_is_served_like_single_samples(new, policy):
     assert hurried == outcome(messages, new(), False, policy)[0]
 
 
+@pytest.mark.parametrize("third_frame", [[], [b"1.5"]])
+def test_a_backlog_cannot_keep_the_node_from_its_chores(third_frame):
+    sample = [b"sample", encode({"x": [0.1, 0.2, 0.3]}), *third_frame]
+    with rig(llm()) as node:
+        node.serve([sample])
+        node.make_shortcut()
+        for _ in range(100):
+            node.source.socket.send_multipart(sample)
+        node.node._serve(until=0.0, flags=0, latest=False)
+        assert len(list(iter(node.sink.take, None))) == 1
+        assert len(node.serve([])) == 99
+    assert node.n_decoded == 1
+
+
 def test_it_follows_a_swap_to_a_model_with_another_state():
     x, other = [0.1, 0.2, 0.3], sl.AdaptiveLLM(3, 2)
     other.train(x, [4.0, 5.0])
