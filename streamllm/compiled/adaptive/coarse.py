@@ -27,7 +27,7 @@ CALM_PACE = 0.1  # and the same for the gates' steps
 RESCALING_DRIFT = 0.15  # for each share of the inputs' spread that is new
 SPARSITY = 7.0  # the lasso's strength, for each unit of noise
 CAUTION = 14.0  # its strength on the linear part at first, when one short path fits any slopes
-MATURE = 3000.0  # the samples' mass at which half of that is left
+MATURE = 500.0  # the samples' mass, for each input, at which half of that is left
 CLOSE_FIT = 0.1  # below this noise the gates' steps shrink with it, or they would be the error
 MISFIT_RATE = 1e-3  # of the running squared error on stored samples
 SPIKE = 4.0  # an error is a spike beyond so many roots of the misfit,
@@ -140,7 +140,7 @@ def has_changed(
 def sparsity(model: "AdaptiveState", feature: int) -> float:
     """The lasso lets go of the linear part, which is what carries over to new ground."""
     if LINEAR <= feature < LINEAR + model.n_inputs:
-        return CAUTION / (1.0 + (model.mass / MATURE) ** 4)
+        return CAUTION / (1.0 + (model.mass / (MATURE * model.n_inputs)) ** 4)
     return 0.0 if feature == CONSTANT else SPARSITY
 
 
