@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from streamllm.compiled.adaptive import coarse, growth, guard
-from streamllm.compiled.adaptive.arithmetic import TINY, pad, surprise, track
+from streamllm.compiled.adaptive.arithmetic import TINY, flush, pad, surprise, track
 from streamllm.compiled.adaptive.fine import N_ACTIVE, VACANT, gates_from
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import inline, routine, stack_lanes
@@ -112,6 +112,9 @@ def learn(
     inputs, labels = stack_lanes(len(model.inputs.mean)), stack_lanes(n_blocks)
     pad(x, inputs)
     pad(y, labels)
+    for b in range(n_blocks):
+        labels[b] = flush(labels[b])  # or the weights would turn denormal
+    y = flat(labels)[: len(y)]
     if not admits(model, x, y, inputs, labels):
         return
     model.time += 1
