@@ -11,6 +11,7 @@ Each figure comes from a process of its own, in CPU time, on one core:
 """
 
 import multiprocessing
+import os
 import resource
 import sys
 import tempfile
@@ -81,6 +82,7 @@ def main(rows=500_000):
         ("aligned text", ("%11.6f", " "), None),
     ]
     table, learn = [], None
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command does
     processes = multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1)
     with tempfile.TemporaryDirectory() as folder, processes:
         path = Path(folder, "log")

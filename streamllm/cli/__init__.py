@@ -4,6 +4,7 @@ Each command is the function of its own name in the module of its own name. Thos
 Numba, sockets and extras inside the function, so that `--help` answers at once.
 """
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -94,3 +95,5 @@ def main() -> None:
       streamllm replay run.csv --x 'q*' --y 'tau*' --save arm.msgpack
       streamllm node --model arm.msgpack --snapshot live.msgpack
     """
+    # Before NumPy loads. After each small product, its BLAS threads would spin on every core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

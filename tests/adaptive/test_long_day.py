@@ -47,6 +47,13 @@ def test_nothing_decays_into_denormal_numbers():
             assert (np.abs(values[values != 0]) > 1e-250).all()
 
 
+def test_labels_that_are_nearly_denormal_leave_no_denormal_weights():
+    X = path(3_000)
+    model = sl.AdaptiveLLM(3, 2, adaptivity=1.0)
+    model.train(X, 1e-300 * X[:, :2])
+    assert not np.any(model.state.kalman.weight)
+
+
 def test_there_is_no_spike_on_moving_again():
     X = path(11_000)
     model = taught(X[:10_000])
