@@ -44,6 +44,7 @@ def round_trip(model_file):
     servers = {
         "echo": peer("echo"),
         "node": our_node("--model", model_file),
+        "node --std": our_node("--model", model_file, "--std"),
         "echo, spinning": peer("echo-spin"),
         "node --spin": our_node("--model", model_file, "--spin"),
     }

@@ -36,6 +36,10 @@ class ModelState(State):
         """out = f(x). Writes nothing to the state."""
         raise NotImplementedError
 
+    @inline
+    def assess(self, x: Floats, out: Floats) -> None:
+        """out = (each output's std, novelty), if the model has error bars."""
+
 
 class LearnerState(ModelState):
     n_labels: int  # n_outputs, or 0 for a learner that needs no labels

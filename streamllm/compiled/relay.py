@@ -23,7 +23,7 @@ LONGEST_RUN, JOURNAL_WORDS = 64, 2**16
 
 
 class Exchange(State):
-    """Samples of words (id, t, x, label, query), and their answers of (id, t, y, residual).
+    """Samples of words (id, t, x, label, query), and answers of (id, t, y, std, novelty, residual).
 
     Its arrays are a journal, with a row for each sample of the last run.
     """
@@ -62,13 +62,16 @@ class Exchange(State):
         """Write the answer's message."""
         given, written, at_x = self.given[row], self.written[row], self.at_x[row]
         x, label = given[VECTORS:][: model.n_inputs], given[VECTORS + model.n_inputs :]
-        y, residual = written[VECTORS:][: len(at_x)], written[VECTORS + len(at_x) :]
-        query = label[self.n_labels :]
+        y, query = written[VECTORS:][: len(at_x)], label[self.n_labels :]
+        end = len(written) - self.n_labels
+        error_bars, residual = written[VECTORS + len(y) : end], written[end:]
         model.predict(x, at_x)
         for k in range(len(y)):
             y[k] = at_x[k]
         if len(query):
             model.predict(query, y)
+        if len(error_bars):
+            model.assess(query if len(query) else x, error_bars)
         for k in range(self.n_labels):
             residual[k] = label[k] - at_x[k]
         written[ID] = given[ID]

@@ -43,7 +43,7 @@ class Predictor:
         self.changes = 0  # of the model, other than by learning
         self.counts, self.complaints = Counts(), Complaints()
         self._send, self._create, self._pack = send, create, messages.packer().pack
-        self._std, self._within = policy.std, policy.learn_within
+        self.std, self._within = policy.std, policy.learn_within
         self.gate: Gate | None = None
         self._latencies = new_latencies()
 
@@ -53,9 +53,9 @@ class Predictor:
         return self.counts.trained, self.changes, self.gate.n_undone if self.gate else 0
 
     def adopt(self, model: Model) -> None:
-        if (self._std or self._within) and not hasattr(model, "std"):
+        if (self.std or self._within) and not hasattr(model, "std"):
             raise SettingError(
-                f"{'--std' if self._std else '--learn-within'} needs a model with error bars, "
+                f"{'--std' if self.std else '--learn-within'} needs a model with error bars, "
                 f"such as an AdaptiveLLM, but this is a {type(model).__name__}"
             )
         self.model, self.changes = model, self.changes + 1
@@ -63,9 +63,8 @@ class Predictor:
         self.needs_no_label = isinstance(model, Learner) and model.n_labels == 0
         self.residuals = Residuals(model.n_outputs)
         self.gate = Gate(model, self._within) if self._within else None
-        self._describes = bool(model.describe(np.zeros(model.n_outputs)))
-        # Whether an answer is no more than y and the residual, which `relay` can write.
-        self.is_plain = not (self._describes or self._std)
+        # Whether an answer is only numbers, which `relay` can write.
+        self.is_plain = not model.describe(np.zeros(model.n_outputs))
         self.relay = partial(relaying(model.state), model.state)
         self._at_x, self._at_query, self._deviation = np.empty((3, model.n_outputs))
 
@@ -97,9 +96,9 @@ class Predictor:
         if label is not None:
             reply["residual"] = self.residuals.add(label, at_x).tolist()
         reply["y"] = y.tolist()
-        if self._describes:
+        if not self.is_plain:
             reply |= model.describe(y)
-        if self._std:
+        if self.std:
             reply["std"] = model.std(query, self._deviation).tolist()
             reply["novelty"] = float(model.novelty(query))
         latency = monotonic() - arrived  # after sending, the answer may have long arrived

@@ -109,9 +109,8 @@ class SampleFeed:
         if self._predictor.is_plain and SAMPLE not in self._switch.topics and is_regular(sample):
             if len(self._shortcuts) == MAX_SHORTCUTS:
                 self._shortcuts.clear()
-            shortcut = Shortcut(
-                sample, self._predictor.model.n_inputs, self._predictor.model.n_outputs
-            )
+            model = self._predictor.model
+            shortcut = Shortcut(sample, model.n_inputs, model.n_outputs, self._predictor.std)
             self._shortcuts[shortcut.size] = shortcut
             self._shortcut_due = now + SHORTCUT_EVERY
 

@@ -77,12 +77,14 @@ class Entry(NamedTuple):
 class Shortcut:
     """For the samples that are laid out like `sample`, which is regular and has been answered."""
 
-    def __init__(self, sample: Message, n_inputs: int, n_outputs: int) -> None:
+    def __init__(self, sample: Message, n_inputs: int, n_outputs: int, std: bool) -> None:
         n, m = n_inputs, n_outputs
         self.has_id, self.has_label = "id" in sample, "y" in sample
         reply = {"t": 0.0} | ({"id": sample["id"]} if self.has_id else {})
         reply |= ({"residual": [0.0] * m} if self.has_label else {}) | {"y": [0.0] * m}
-        given, answer = layout_of(sample, ("x", "y", "query")), layout_of(reply, ("y", "residual"))
+        reply |= {"std": [0.0] * m, "novelty": 0.0} if std else {}
+        given = layout_of(sample, ("x", "y", "query"))
+        answer = layout_of(reply, ("y", "std", "novelty", "residual"))
         self.exchange = exchange = Exchange(given, answer, m, m * self.has_label)
         self.size = len(given.message)
 
@@ -96,6 +98,5 @@ class Shortcut:
 
     def ids(self, count: int) -> list[Any]:
         """Of the first entries."""
-        return (
-            self.exchange.given[:count, ID].view("i8").tolist() if self.has_id else [None] * count
-        )
+        ids = self.exchange.given[:count, ID].view("i8")
+        return ids.tolist() if self.has_id else [None] * count

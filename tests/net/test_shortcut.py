@@ -1,6 +1,7 @@
 """The shortcut must be indistinguishable from decoding each sample."""
 
 from contextlib import contextmanager
+from functools import partial
 from time import monotonic, time
 
 import numpy as np
@@ -114,10 +115,11 @@ def outcome(messages, model, shortcuts, policy=None):
     return seen, node.n_decoded
 
 
-@given(streams(), st.booleans())
-def test_it_gives_the_same_answers_counts_and_model(messages, frozen):
-    hurried, few = outcome(messages, llm(), True, Policy(frozen=frozen))
-    decoded, all = outcome(messages, llm(), False, Policy(frozen=frozen))
+@given(streams(), st.builds(Policy, std=st.booleans(), frozen=st.booleans()))
+def test_it_gives_the_same_answers_counts_and_model(messages, policy):
+    new = partial(sl.AdaptiveLLM, 3, 2) if policy.std else llm
+    hurried, few = outcome(messages, new(), True, policy)
+    decoded, all = outcome(messages, new(), False, policy)
     assert few < all
     assert hurried == decoded
 
@@ -127,6 +129,7 @@ def test_it_gives_the_same_answers_counts_and_model(messages, frozen):
     [
         (lambda: sl.AdaptiveLLM(3, 1), None),
         (lambda: sl.AdaptiveLLM(3, 1), Policy(learn_within=3.0)),
+        (lambda: sl.AdaptiveLLM(3, 1), Policy(std=True)),
         (lambda: sl.KernelCentroid(3, sl.kernels.RadialBasis(0.5)), None),
         (lambda: sl.KernelRLS(3, sl.kernels.RadialBasis(0.5)), None),
         (lambda: sl.DecisionFunction([1.0], 0.0, sl.kernels.Linear(), [[1, 2, 3]]), None),

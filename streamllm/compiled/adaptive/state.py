@@ -142,3 +142,8 @@ class AdaptiveState(LearnerState):
     @routine
     def std(self, x: Floats, out: Floats) -> None:
         uncertainty.std(self, x, out)
+
+    @inline
+    def assess(self, x: Floats, out: Floats) -> None:
+        self.std(x, out[: self.n_outputs])
+        self.novelty(x, out[self.n_outputs :])
