@@ -40,6 +40,10 @@ class ModelState(State):
     def assess(self, x: Floats, out: Floats) -> None:
         """out = (each output's std, novelty), if the model has error bars."""
 
+    @inline
+    def learn_row(self, row: Floats) -> None:
+        """Learn the x and y that `row` starts with, if the model learns."""
+
 
 class LearnerState(ModelState):
     n_labels: int  # n_outputs, or 0 for a learner that needs no labels
@@ -47,6 +51,10 @@ class LearnerState(ModelState):
     def learn(self, x: Floats, y: Floats, flags: int) -> None:
         """Learn one sample."""
         raise NotImplementedError
+
+    @inline
+    def learn_row(self, row: Floats) -> None:
+        self.learn(row[: self.n_inputs], row[self.n_inputs :][: self.n_labels], ALL)
 
     @inline
     def step(self, x: Floats, y: Floats, out: Floats) -> None:

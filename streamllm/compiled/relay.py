@@ -1,20 +1,18 @@
 """Answering and learning a run of samples of one layout, from socket to socket."""
 
 from collections.abc import Callable
-from functools import cache
 from time import CLOCK_MONOTONIC, CLOCK_REALTIME
-from typing import Any
 
 import numpy as np
 from numba.core import types
 
 from streamllm.compiled.link import Link, new_link
 from streamllm.compiled.loop import is_finite
-from streamllm.compiled.protocol import ALL, Floats, LearnerState, ModelState
+from streamllm.compiled.protocol import Floats, ModelState
 from streamllm.compiled.runtime import State, inline
 from streamllm.compiled.runtime.c_calls import clock
 from streamllm.compiled.runtime.objects import acquire_gil, release_gil
-from streamllm.compiled.runtime.routine import Routine, entry_point
+from streamllm.compiled.runtime.routine import entry_point
 from streamllm.compiled.runtime.views import words_at
 from streamllm.compiled.wire import ABSENT, Layout
 
@@ -79,45 +77,32 @@ class Exchange(State):
         self.answer.write(written)
 
 
-@inline
-def learn(model: LearnerState, vectors: Floats) -> None:
-    model.learn(vectors[: model.n_inputs], vectors[model.n_inputs :][: model.n_labels], ALL)
+@entry_point
+def relay(model: ModelState, exchange: Exchange, link: Link, seconds: float, learning: int) -> int:
+    """Answer the sample that the link holds, and those that follow it. Returns how many.
 
-
-@inline
-def ignore(model: ModelState, vectors: Floats) -> None:
-    pass
-
-
-@cache
-def relay_with(teach: Any) -> Routine:
-    def relay(model: ModelState, exchange: Exchange, link: Link, seconds: float, on: int) -> int:
-        thread, count, arrived = release_gil(), 0, clock(CLOCK_MONOTONIC)
-        until = arrived + seconds
-        while exchange.accepts(link, count):
-            exchange.respond(model, count)
-            exchange.latency[count] = clock(CLOCK_MONOTONIC) - arrived
-            link.reply(exchange.answer.message)
-            if on:
-                teach(model, exchange.given[count][VECTORS:])
-            count += 1
-            if count == len(exchange.latency) or clock(CLOCK_MONOTONIC) >= until:
-                break
-            link.wait(until)
-            arrived = clock(CLOCK_MONOTONIC)
-        acquire_gil(thread)
-        return count
-
-    return entry_point(relay, f"relay_{teach.__name__}")
+    It stops once one ends after `seconds`, the journal is full, the link is quiet, or something
+    else comes.
+    """
+    thread, count, arrived = release_gil(), 0, clock(CLOCK_MONOTONIC)
+    until = arrived + seconds
+    while exchange.accepts(link, count):
+        exchange.respond(model, count)
+        exchange.latency[count] = clock(CLOCK_MONOTONIC) - arrived
+        link.reply(exchange.answer.message)
+        if learning:
+            model.learn_row(exchange.given[count][VECTORS:])
+        count += 1
+        if count == len(exchange.latency) or clock(CLOCK_MONOTONIC) >= until:
+            break
+        link.wait(until)
+        arrived = clock(CLOCK_MONOTONIC)
+    acquire_gil(thread)
+    return count
 
 
 def relaying(model: ModelState) -> Callable[..., int]:
-    """Compile `relay(model, exchange, link, seconds, learning)` for this kind of model.
-
-    It answers the sample that the link holds, and those that follow it, until one ends after
-    `seconds`, the journal is full, the link is quiet, or something else comes. Returns how many.
-    """
+    """Compile `relay` for this kind of model."""
     empty = Layout(b"", [ABSENT])
     states = model, Exchange(empty, empty, 0, 0), new_link()
-    relay = relay_with(learn if isinstance(model, LearnerState) else ignore)
     return relay.compile((*(state._numba_type_ for state in states), types.float64, types.int64))
