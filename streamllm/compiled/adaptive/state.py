@@ -145,5 +145,4 @@ class AdaptiveState(LearnerState):
 
     @inline
     def assess(self, x: Floats, out: Floats) -> None:
-        self.std(x, out[: self.n_outputs])
-        self.novelty(x, out[self.n_outputs :])
+        out[self.n_outputs] = uncertainty.std(self, x, out[: self.n_outputs])

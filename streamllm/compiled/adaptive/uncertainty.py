@@ -60,13 +60,18 @@ def roughness(model: "AdaptiveState", x: Floats) -> float:
     return result
 
 
-@inline
-def std(model: "AdaptiveState", x: Floats, out: Floats) -> None:
-    """From the recent errors; on unknown ground the labels' own spread comes on top."""
-    factor, beyond = inflation(model, x) * roughness(model, x), max(novelty(model, x) - 1.0, 0.0)
+@routine
+def std(model: "AdaptiveState", x: Floats, out: Floats) -> float:
+    """From the recent errors; on unknown ground the labels' own spread comes on top.
+
+    Returns the novelty at x, which it has had to work out.
+    """
+    strangeness = novelty(model, x)
+    factor, beyond = inflation(model, x) * roughness(model, x), max(strangeness - 1.0, 0.0)
     ignorance = beyond**2 / (4.0 + beyond**2)
     for k in range(len(out)):
         spread = flat(model.labels.spread)[k]
         out[k] = math.sqrt(factor * flat(model.noise)[k] + ignorance * spread**2)
         if model.time < 2:  # one label says nothing about their scale
             out[k] = LARGEST
+    return strangeness
