@@ -7,7 +7,7 @@ import numpy as np
 from numba.core import types
 
 from streamllm.compiled.link import Link, new_link
-from streamllm.compiled.loop import is_finite
+from streamllm.compiled.loop import copy, is_finite
 from streamllm.compiled.protocol import Floats, ModelState
 from streamllm.compiled.runtime import State, inline
 from streamllm.compiled.runtime.c_calls import clock
@@ -64,8 +64,7 @@ class Exchange(State):
         end = len(written) - self.n_labels
         error_bars, residual = written[VECTORS + len(y) : end], written[end:]
         model.predict(x, at_x)
-        for k in range(len(y)):
-            y[k] = at_x[k]
+        copy(at_x, y)
         if len(query):
             model.predict(query, y)
         if len(error_bars):

@@ -106,7 +106,7 @@ class KernelLearner(Learner, CallableModel):
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
         budget, n_inputs = check_budget(record["budget"]), record["n_inputs"]
-        blocks, factor = budget // WIDTH + 1, record["factor"]  # checked before memory is taken
+        blocks, factor = blocks_for(budget + 1), record["factor"]  # checked before memory is taken
         require_like("basis", record["basis"], float, (blocks, n_inputs, WIDTH))
         require_like("lower", factor["lower"], float, (blocks + 1, WIDTH * blocks + 1, WIDTH))
         settings = {name: record[name] for name in cls._settings}
@@ -194,9 +194,7 @@ class KernelCentroid(KernelLearner):
             self._run(x, y, None, entry.TRAIN_ONLY)
 
     def step(self, x: ArrayLike, y: ArrayLike = NO_LABELS, out: Floats | None = None) -> Floats:
-        # Spelled out, because super() would allocate and Learner.step would cost another call.
-        result = np.empty(1) if out is None else out
-        return self._run(x, y, out, 0) if self._learn(self.state, x, y, result, 0, ALL) else result
+        return Learner.step(self, x, y, out)  # super() would allocate
 
     def replay(self, X: ArrayLike, Y: ArrayLike = NO_LABELS, delay: int = 0) -> Floats:
         return super().replay(X, Y, delay)

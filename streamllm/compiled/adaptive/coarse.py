@@ -14,7 +14,7 @@ from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import inline, stack_lanes
 from streamllm.compiled.runtime.lanes import broadcast, minimum, sqrt, total
 from streamllm.compiled.runtime.views import flat
-from streamllm.compiled.vectors import clip, dot
+from streamllm.compiled.vectors import clear, clip, dot
 
 if TYPE_CHECKING:
     from streamllm.compiled.adaptive.state import AdaptiveState
@@ -77,8 +77,7 @@ def turn_gates(
     urge, pull = stack_lanes(len(error)), stack_lanes(len(phi))
     for b in range(len(error)):
         urge[b] = clip(error[b] / sqrt(model.misfit[b]), 100.0) * model.labels.inverse[b]
-    for b in range(len(pull)):
-        pull[b] = broadcast(0.0)
+    clear(pull)
     for k in range(model.n_outputs):
         part = flat(urge)[k]
         for b in range(model.kalman.n_blocks()):

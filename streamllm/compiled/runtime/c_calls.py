@@ -1,4 +1,4 @@
-"""The C functions that the node's routines call: the system's clock, and libzmq's."""
+"""C functions that routines call: the system's clock, and others by their address."""
 
 from typing import Any
 
@@ -19,12 +19,15 @@ def clock(kind: int) -> float:
     return reading[0] + 1e-9 * reading[1]
 
 
+def call_by_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Lowers an intrinsic whose first argument is the address of a function of the others."""
+    address, *arguments = args
+    result = context.get_value_type(signature.return_type)
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(builder.inttoptr(address, kind.as_pointer()), arguments)
+
+
 @intrinsic
 def call_zmq(typing: Any, function: Any, socket: Any, data: Any, size: Any, flags: Any) -> Any:
     """Call `int function(void *socket, void *data, size_t size, int flags)` by its address."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(ir.IntType(32), [argument.type for argument in args[1:]])
-        return builder.call(builder.inttoptr(args[0], kind.as_pointer()), args[1:])
-
-    return types.intc(types.intp, types.intp, types.uintp, types.intp, types.intc), lower
+    return types.intc(types.intp, types.intp, types.uintp, types.intp, types.intc), call_by_address

@@ -9,10 +9,10 @@ from functools import cache
 from typing import Any
 
 import numba
-from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
+from streamllm.compiled.runtime.c_calls import call_by_address
 from streamllm.compiled.runtime.views import floats_at
 
 
@@ -32,9 +32,4 @@ def with_address(function: Callable[..., float]) -> Any:
 @intrinsic
 def call_at(typing: Any, address: Any, a: Any, b: Any, length: Any) -> Any:
     """Call a function from `with_address` on the vectors at the addresses `a` and `b`."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(ir.DoubleType(), [argument.type for argument in args[1:]])
-        return builder.call(builder.inttoptr(args[0], kind.as_pointer()), args[1:])
-
-    return types.float64(*[types.intp] * 4), lower
+    return types.float64(*[types.intp] * 4), call_by_address
