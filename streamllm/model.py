@@ -56,7 +56,10 @@ class Model:
         )
 
     def to_record(self) -> dict[str, Any]:
-        """The whole state for a snapshot: plain values, arrays, and other things with records."""
+        """The whole state for a snapshot: plain values, arrays, and other things with records.
+
+        It reads only `state` and attributes that never change, and need not copy the arrays.
+        """
         raise NotImplementedError
 
     @classmethod
@@ -64,9 +67,13 @@ class Model:
         """The inverse of `to_record`. It trusts nothing, and shares no memory with the record."""
         raise NotImplementedError
 
+    def _detached(self) -> Self:
+        """The model as it is at one moment, which no other thread changes."""
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
         noted = {name: getattr(self, name) for name in ("input_names", "output_names", "origin")}
-        return type(self).from_record, (self.to_record(),), noted
+        return type(self).from_record, (self._detached().to_record(),), noted
 
     def __repr__(self) -> str:
         facts = (f"{name}={value!r}" for name, value in self.summary().items() if name != "type")
@@ -102,7 +109,7 @@ class Learner(Model):
     def __init__(self, state: LearnerState) -> None:
         super().__init__(state)
         self.n_labels = state.n_labels
-        self._learn = entry.learning(state)
+        self._learn, self._copy_to = entry.learning(state), entry.copying(state)
 
     @property
     def n_units(self) -> int:
@@ -132,9 +139,28 @@ class Learner(Model):
         checks.require_finite("y", y, SampleError, self.output_names)
         return y - self.apply(x)
 
+    def copy_to(self, other: Self) -> None:
+        """Make `other`, of the same type and sizes, equal to this model. Nothing is allocated.
+
+        Another thread may be training this one: the copy is the model between two of its steps.
+        """
+        if not isinstance(other, Learner) or self._copy_to(self.state, other.state.address):
+            raise SettingError(
+                f"other is {other!r}, but must have the type, sizes and any kernel of {self!r}: "
+                "make it with copy.deepcopy"
+            )
+        other.input_names, other.output_names = self.input_names, self.output_names
+        other.origin = self.origin
+
     def summary(self) -> dict[str, Any]:
         rates = {name: getattr(self, name) for name in self.rates}
         return {**super().summary(), "units": self.n_units, **rates}
+
+    def _detached(self) -> Self:
+        twin, state = object.__new__(type(self)), self.state
+        vars(twin).update(vars(self), state=state.clone())
+        self._copy_to(state, twin.state.address)
+        return twin
 
     def _run(
         self, x: ArrayLike, y: ArrayLike, out: Floats | None, delay: int, flags: int = ALL

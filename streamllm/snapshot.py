@@ -48,14 +48,21 @@ class NewerSnapshotError(SnapshotError):
 
 
 def dumps(model: Model) -> bytes:
-    """The model's whole state. Equal states give equal bytes."""
-    return b"".join(pieces(model))
+    """The model's whole state at one moment. Equal states give equal bytes."""
+    return b"".join(pieces(detached(model)))
+
+
+def detached(model: Model) -> Model:
+    if not isinstance(model, Model):
+        raise SnapshotError(f"a {type(model).__name__} cannot be saved: it is not a model")
+    return model._detached()
 
 
 def pieces(model: Model) -> Iterator[Piece]:
-    """A snapshot in parts that are each quick to make, so that a thread can pause between them."""
-    if not isinstance(model, Model):
-        raise SnapshotError(f"a {type(model).__name__} cannot be saved: it is not a model")
+    """A snapshot in parts that are each quick to make, so that a thread can pause between them.
+
+    The parts are views of the model, which nothing may train meanwhile.
+    """
     packer, checksum = msgpack.Packer(autoreset=False), 0
     fields = {"format": FORMAT, "version": VERSION, **encode(model)}
     for part in pack(fields | {"checksum": bytes(CHECKSUM_SIZE)}, packer):
@@ -174,7 +181,7 @@ def decode_array(fields: Mapping[str, Any]) -> np.ndarray:
 
 def save(model: Model, path: Location) -> None:
     """Write a snapshot. After a crash or power cut, `path` holds the old one or the new one."""
-    write_atomically(path, pieces(model))
+    write_atomically(path, pieces(detached(model)))
 
 
 def load(path: Location) -> Any:

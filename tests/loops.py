@@ -5,7 +5,7 @@ import numba
 from streamllm import compiled
 
 # Cached as a user would. Our routines' version is in each state's type, so edits outdate these.
-loop = numba.njit(fastmath=True, cache=True)
+loop = numba.njit(fastmath=True, nogil=True, cache=True)
 
 
 @loop
@@ -21,6 +21,15 @@ def apply_rows(state, X, out):
 def train_rows(state, X, Y):
     for t in range(len(X)):
         status = compiled.train(state, X[t], Y[t])
+        if status:
+            return status
+    return 0
+
+
+@loop
+def copy_often(state, other, times):
+    for _ in range(times):
+        status = compiled.copy_to(state, other)
         if status:
             return status
     return 0

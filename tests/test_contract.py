@@ -17,8 +17,10 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
 import streamllm as sl
+from streamllm.interop import CFunctions
+from streamllm.model import Learner
 from tests import loops
-from tests.models import LEARNERS, MODELS, N_INPUTS, stream
+from tests.models import LEARNERS, MODELS, N_INPUTS, RBF, stream
 
 every_model = pytest.mark.parametrize("new", MODELS.values(), ids=MODELS)
 every_learner = pytest.mark.parametrize("new", LEARNERS.values(), ids=LEARNERS)
@@ -179,6 +181,58 @@ def test_a_copy_resumes_exactly_and_alone(new):
         assert sl.dumps(twin) == sl.dumps(model)
 
 
+def copy_in_c(model, other):
+    c, target = CFunctions(model), CFunctions(other)
+    return c.copy_to(c.state, target.state)
+
+
+def copy_in_a_loop(model, other):
+    return loops.copy_often(model.state, other.state, 1)
+
+
+@every_learner
+@pytest.mark.parametrize("copy_to", [Learner.copy_to, copy_in_a_loop, copy_in_c])
+def test_copy_to_gives_an_equal_model_that_learns_alone(new, copy_to):
+    model, other = new(), new()
+    X, Y = stream(300, model.n_labels)
+    model.train(X, Y)
+    setattr(model, model.rates[0], 0.02)
+    before = sl.dumps(model)
+    assert not copy_to(model, other)
+    assert not copy_to(model, model)
+    assert sl.dumps(other) == before
+    result = other.replay(-X, Y)
+    assert sl.dumps(model) == before
+    assert_array_equal(model.replay(-X, Y), result)
+
+
+@every_learner
+def test_copy_to_takes_the_names_along(new):
+    model, other = new(), new()
+    model.bind_names(["q", "qd", "qdd"], None)
+    model.copy_to(other)
+    assert sl.dumps(other) == sl.dumps(model)
+
+
+@every_learner
+def test_copy_to_refuses_another_type_size_or_kernel(new):
+    model = new()
+    others = [make() for make in LEARNERS.values() if make is not new]
+    others += [sl.AdaptiveLLM(*sizes) for sizes in ((4, 2, 20), (3, 1, 20), (3, 2, 21))]
+    others += [sl.LLM(3, 2), sl.LLM(3, 2, 12, [(-1, 1)] * 3)]
+    others += [sl.KernelRLS(3, RBF, 13), sl.KernelRLS(3, sl.kernels.RadialBasis(0.7), 12)]
+    for other in others:
+        before = sl.dumps(other)
+        with pytest.raises(sl.SettingError, match="must have the type, sizes"):
+            model.copy_to(other)
+        assert copy_in_c(model, other) == sl.Status.WRONG_SIZE
+        assert sl.dumps(other) == before
+    assert copy_in_a_loop(model, others[0]) == sl.Status.WRONG_SIZE
+    for other in (None, model.state, MODELS["decision"]()):
+        with pytest.raises(sl.SettingError, match="other is"):
+            model.copy_to(other)
+
+
 @every_learner
 def test_a_bad_sample_teaches_nothing(new):
     model = new()
@@ -220,12 +274,14 @@ def test_calls_with_out_take_no_memory(new):
     model = new()
     x, y, out = X[0], np.zeros(getattr(model, "n_labels", 0)), np.empty(model.n_outputs)
     turns, learns = iter([None] * 500), hasattr(model, "train")
+    twin = new()
     tracemalloc.start()
     for _ in turns:
         model.apply(x, out)
         if learns:
             model.train(x, y)
             model.step(x, y, out)
+            model.copy_to(twin)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < sys.getsizeof(np.empty(0))

@@ -3,7 +3,26 @@
 The names here are for use inside your own `@njit` function, with a model's `state`.
 """
 
-from streamllm.compiled.loop import apply, apply_sparse, jacobian, novelty, std, step, train
+from streamllm.compiled.loop import (
+    apply,
+    apply_sparse,
+    copy_to,
+    jacobian,
+    novelty,
+    std,
+    step,
+    train,
+)
 from streamllm.compiled.status import Status
 
-__all__ = ["Status", "apply", "apply_sparse", "jacobian", "novelty", "std", "step", "train"]
+__all__ = [
+    "Status",
+    "apply",
+    "apply_sparse",
+    "copy_to",
+    "jacobian",
+    "novelty",
+    "std",
+    "step",
+    "train",
+]

@@ -100,16 +100,21 @@ def learn(state: LearnerState, x: object, y: object, out: object, delay: int, fl
     if status == OK:
         for t in range(len(inputs)):
             if delay == 0:
-                state.step(inputs[t], labels[t], results[t])
+                state.atomic_step(inputs[t], labels[t], results[t])
                 continue
             if delay > 0:
                 state.predict(inputs[t], results[t])
             if t >= delay:
                 known = t - max(delay, 0)
-                state.learn(inputs[known], labels[known], flags)
+                state.atomic_learn(inputs[known], labels[known], flags)
     if thread:
         acquire_gil(thread)
     return status
+
+
+@entry_point
+def copy_to(state: LearnerState, target: int) -> int:
+    return state.copy_to(target, True)
 
 
 def reading(state: ModelState, method: str, shape_of: Shape = per_output) -> Entry:
@@ -121,3 +126,8 @@ def reading(state: ModelState, method: str, shape_of: Shape = per_output) -> Ent
 def learning(state: LearnerState) -> Entry:
     """Compile `entry(state, x, y, out, delay, flags)`: predict row t, then learn row t - delay."""
     return learn.compile((state._numba_type_, OBJECT, OBJECT, OBJECT, types.int64, types.int64))
+
+
+def copying(state: LearnerState) -> Entry:
+    """Compile `entry(state, other.address)`, which copies the state into the other."""
+    return copy_to.compile((state._numba_type_, types.int64))

@@ -11,6 +11,7 @@ from numpy import intp
 
 from streamllm.compiled.protocol import ALL, Floats, LearnerState, ModelState
 from streamllm.compiled.runtime import inline, routine, stack
+from streamllm.compiled.runtime.copying import header_of
 from streamllm.compiled.runtime.views import floats_or
 from streamllm.compiled.status import LARGEST, NOT_FINITE, NOT_INITIALIZED, OK, WRONG_SIZE
 
@@ -92,7 +93,7 @@ def train(state: LearnerState, x: Floats, y: Floats, flags: int = ALL) -> int:
     inputs, labels = stack(state.n_inputs), stack(state.n_labels)
     status = admit(state, x, inputs) or admit(state, y, labels)
     if status == OK:
-        state.learn(inputs, labels, flags)
+        state.atomic_learn(inputs, labels, flags)
     return status
 
 
@@ -104,9 +105,15 @@ def step(state: LearnerState, x: Floats, y: Floats, out: Floats) -> int:
     status = admit(state, x, inputs) if out.shape == (state.n_outputs,) else WRONG_SIZE
     status = status or admit(state, y, labels)
     if status == OK:
-        state.step(inputs, labels, result)
+        state.atomic_step(inputs, labels, result)
         copy(result, out)
     return status
+
+
+@inline
+def copy_to(state: LearnerState, other: LearnerState) -> int:
+    """Make `other` what `state` is between two steps. It is WRONG_SIZE unless they are alike."""
+    return state.copy_to(header_of(other), False)
 
 
 @routine

@@ -1,12 +1,13 @@
 """What a model's State provides. Its methods get checked, contiguous, separate float64 arrays."""
 
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamllm.compiled.runtime import State, inline
 from streamllm.compiled.runtime.flags import Flags
+from streamllm.compiled.seqlock import SharedState
 
 Floats: TypeAlias = NDArray[np.float64]
 Blocks: TypeAlias = Any  # an array of Lanes, indexed by block first; in Python, a LaneArray
@@ -45,7 +46,10 @@ class ModelState(State):
         """Learn the x and y that `row` starts with, if the model learns."""
 
 
-class LearnerState(ModelState):
+class LearnerState(ModelState, SharedState):
+    """A learner defines `learn` and perhaps `step`. Every interface calls the `atomic_` ones."""
+
+    fixed: ClassVar[tuple[str, ...]] = ("n_inputs", "n_outputs")
     n_labels: int  # n_outputs, or 0 for a learner that needs no labels
 
     def learn(self, x: Floats, y: Floats, flags: int) -> None:
@@ -54,13 +58,25 @@ class LearnerState(ModelState):
 
     @inline
     def learn_row(self, row: Floats) -> None:
-        self.learn(row[: self.n_inputs], row[self.n_inputs :][: self.n_labels], ALL)
+        self.atomic_learn(row[: self.n_inputs], row[self.n_inputs :][: self.n_labels], ALL)
 
     @inline
     def step(self, x: Floats, y: Floats, out: Floats) -> None:
         """Predict, then learn. An override may share work between the two, with the same bits."""
         self.predict(x, out)
         self.learn(x, y, ALL)
+
+    @inline
+    def atomic_learn(self, x: Floats, y: Floats, flags: int) -> None:
+        self.lock()
+        self.learn(x, y, flags)
+        self.unlock()
+
+    @inline
+    def atomic_step(self, x: Floats, y: Floats, out: Floats) -> None:
+        self.lock()
+        self.step(x, y, out)
+        self.unlock()
 
 
 CENTERS, SIGMAS, OUTPUTS, MATRICES = (flag.value for flag in Train)

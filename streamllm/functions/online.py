@@ -164,7 +164,7 @@ class KernelRLS(KernelLearner):
 
     def decision_function(self) -> DecisionFunction:
         """What it has learned so far, as an immutable object."""
-        function = DecisionFunction(**self._expansion())
+        function = DecisionFunction(**self._detached()._expansion())
         function.bind_names(self.input_names, self.output_names)
         return function
 
@@ -201,7 +201,8 @@ class KernelCentroid(KernelLearner):
 
     def distance_function(self) -> DistanceFunction:
         """What it has learned so far, as an immutable object."""
-        record = self._expansion() | {"squared_norm": self.state.squared_norm}
+        now = self._detached()
+        record = now._expansion() | {"squared_norm": now.state.squared_norm}
         function = DistanceFunction.from_record(record)
         function.bind_names(self.input_names, self.output_names)
         return function

@@ -8,6 +8,8 @@ from streamllm.compiled import c_entry
 from streamllm.compiled.runtime.foreign import c_address
 from streamllm.model import Learner, Model
 
+VECTOR = ctypes.c_void_p, ctypes.c_size_t
+
 
 class CFunctions:
     """ctypes pointers to a model's routines, which need no GIL and return a Status:
@@ -16,18 +18,19 @@ class CFunctions:
         int train(void *state, const double *x, size_t n_x, const double *y, size_t n_y);
         int step(void *state, const double *x, size_t n_x, const double *y, size_t n_y,
                  double *out, size_t n_out);
+        int copy_to(void *state, void *other_state);
 
-    `train` and `step` are None unless the model learns. `state` is valid while this object lives.
+    All but `apply` are None unless the model learns. `state` is valid while this object lives.
     """
 
     def __init__(self, model: Model) -> None:
         self._state, learns = model.state, isinstance(model, Learner)
         self.state = ctypes.c_void_p(model.state.address)
-        self.apply = self._pointer(c_entry.apply, n_vectors=2)
-        self.train = self._pointer(c_entry.train, n_vectors=2) if learns else None
-        self.step = self._pointer(c_entry.step, n_vectors=3) if learns else None
+        self.apply = self._pointer(c_entry.apply, *VECTOR * 2)
+        self.train = self._pointer(c_entry.train, *VECTOR * 2) if learns else None
+        self.step = self._pointer(c_entry.step, *VECTOR * 3) if learns else None
+        self.copy_to = self._pointer(c_entry.copy_to, ctypes.c_void_p) if learns else None
 
-    def _pointer(self, function: Callable[..., int], n_vectors: int) -> Any:
-        vectors = [ctypes.c_void_p, ctypes.c_size_t] * n_vectors
-        prototype = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, *vectors)
+    def _pointer(self, function: Callable[..., int], *arguments: Any) -> Any:
+        prototype = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, *arguments)
         return prototype(c_address(function, self._state._numba_type_))

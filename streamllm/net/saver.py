@@ -64,8 +64,7 @@ class Saver:
         self._due = started + self._interval / 2 - MARGIN
         if self._twin is None or model is not self._original:
             self._original, self._twin = model, deepcopy(model)
-        self._twin.state.assign(model.state)
-        self._twin.bind_names(model.input_names, model.output_names)
+        model.copy_to(self._twin)
         self._copied = self._twin, self._predictor.revision, started
 
     def _submit(self) -> None:

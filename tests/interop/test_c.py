@@ -30,6 +30,6 @@ def test_c_pointers_give_pythons_bits_and_refuse_bad_samples(name):
 def test_a_function_object_only_applies():
     f = next(iter(FUNCTIONS.values()))()
     c, x, out = CFunctions(f), np.ones(3), np.empty(f.n_outputs)
-    assert c.train is None
+    assert c.train is c.step is c.copy_to is None
     assert call(c.apply, c.state, x, out) == sl.Status.OK
     assert_array_equal(out, f.apply(x))

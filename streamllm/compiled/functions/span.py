@@ -25,6 +25,7 @@ LARGEST_KERNEL = 1e60
 
 
 class SpanState(LearnerState):
+    fixed = (*LearnerState.fixed, "kernel")
     kernel: KernelState
     budget: int
     tolerance: float

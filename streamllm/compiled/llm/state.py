@@ -25,6 +25,7 @@ from streamllm.compiled.vectors import NEGLIGIBLE, clear, dot, exp, unpack
 
 
 class LLMState(LearnerState):
+    fixed = (*LearnerState.fixed, "n_units")
     n_units: int
     center: Blocks  # c: (blocks, inputs)
     offset: Blocks  # w: (blocks, outputs)

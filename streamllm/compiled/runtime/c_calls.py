@@ -1,4 +1,4 @@
-"""C functions that routines call: the system's clock, and others by their address."""
+"""C functions that routines call: the system's clock and sleep, and others by their address."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from streamllm.compiled.runtime.routine import routine
 from streamllm.compiled.runtime.views import stack_ints
 
 clock_gettime = types.ExternalFunction("clock_gettime", types.intc(types.intc, types.uintp))
+usleep = types.ExternalFunction("usleep", types.intc(types.uintc))
 
 
 @routine

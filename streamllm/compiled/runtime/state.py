@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from streamllm.compiled.runtime.blocks import LaneArray
 from streamllm.compiled.runtime.lanes import LANES
 from streamllm.compiled.runtime.routine import Routine
-from streamllm.compiled.runtime.state_type import METHODS, StateType, register_method
+from streamllm.compiled.runtime.state_type import METHODS, TYPE_TAG, StateType, register_method
 from streamllm.compiled.runtime.views import ALIGNMENT
 
 
@@ -36,6 +36,7 @@ class State:
     def __init__(self, **fields: Any) -> None:
         kind = StateType(type(self), {name: type_of(value) for name, value in fields.items()})
         header = np.zeros(kind.n_words, np.int64)
+        header[TYPE_TAG // header.itemsize] = hash(kind.name)
         vars(self).update(_numba_type_=kind, _numbers={}, _header=header)
         object.__setattr__(self, "address", header.ctypes.data)
         for name, value in fields.items():
@@ -74,6 +75,13 @@ class State:
     def fields(self) -> dict[str, Any]:
         """Every field by name. The arrays are not copies."""
         return {name: getattr(self, name) for name in self._numba_type_.fields}
+
+    def clone(self) -> Self:
+        """An equal state in memory of its own. It is not whole if another thread is writing."""
+        fields = self.fields().items()
+        return self.from_fields(
+            {name: v.clone() if isinstance(v, State) else v for name, v in fields}
+        )
 
     def freeze(self) -> None:
         """Make every field read-only to Python."""

@@ -1,7 +1,8 @@
 """How compiled code sees a State: a pointer to a header of 64-bit words.
 
 A number takes one word, a nested State the address of its header, and an array its address followed
-by its shape. Routines reach all three, and the State's methods, as attributes.
+by its shape. Routines reach all three, and the State's methods, as attributes. The first
+three words are no fields, so no copy or snapshot holds them.
 """
 
 import itertools
@@ -28,6 +29,8 @@ from streamllm.compiled.runtime.routine import Routine
 from streamllm.compiled.runtime.views import make_view
 
 WORD = ir.IntType(64)
+N_RESERVED = 3
+TYPE_TAG, SEQUENCE, REQUEST = range(0, 8 * N_RESERVED, 8)  # in bytes. See compiled/seqlock.py.
 
 
 class StateType(types.Type):
@@ -36,7 +39,7 @@ class StateType(types.Type):
     def __init__(self, owner: type, fields: dict[str, Any]) -> None:
         self.owner, self.fields = owner, fields
         sizes = [1 + getattr(kind, "ndim", 0) for kind in fields.values()]
-        *starts, self.n_words = itertools.accumulate(sizes, initial=0)
+        *starts, self.n_words = itertools.accumulate(sizes, initial=N_RESERVED)
         self.offsets = dict(zip(fields, starts, strict=True))
         self.owner_name = f"{owner.__module__}.{owner.__qualname__}"
         ours = covers(self.owner_name)
