@@ -1,7 +1,7 @@
 """Users' arguments as the routines need them, or an error that says what is wrong."""
 
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral, Real
 
@@ -62,6 +62,20 @@ def require_finite(
         raise error(
             f"{name}{index}{column} is {values[place]}, but must be finite and within +-{LARGEST:g}"
         )
+
+
+def require_bounded(record: Mapping[str, object], limits: Mapping[str, float]) -> None:
+    """Every float of a record, at any depth, is within +-1e100 or the limit for its name.
+
+    A limit lies above what accepted samples can give, and below what overflows a prediction.
+    """
+    for name, value in record.items():
+        if isinstance(value, Mapping):
+            require_bounded(value, limits)
+        elif isinstance(value, float | np.ndarray):
+            size, limit = np.abs(value).max(initial=0), limits.get(name, LARGEST)
+            if not float(size) <= limit:
+                raise ValueError(f"{name} reaches {size:g}, but must be within +-{limit:g}")
 
 
 def parameter(name: str, values: ArrayLike, shape: tuple[int | None, ...]) -> Floats:

@@ -116,6 +116,48 @@ def test_a_forged_snapshot_is_refused_or_safe_to_run(new, data):
         assert model.apply(X).shape == (50, model.n_outputs)
 
 
+ODD_SIZES = (1.7e308, 1e300, 1e250, 1e200, 1e100, 1e-100, 1e-300, 5e-324, 0.0)
+
+
+def with_odd_floats(fields):
+    """Edits `fields` in turn: each float, each array's first float, and each whole array."""
+    for container, key in list(places(fields)):
+        usual = container[key]
+        for odd in (*ODD_SIZES, *np.negative(ODD_SIZES).tolist()):
+            edits = [odd] if isinstance(usual, float) else []
+            if key == "data" and container["dtype"] == "<f8" and usual:
+                word = np.float64(odd).tobytes()
+                edits = [word + usual[8:], word * (len(usual) // 8)]
+            for edit in edits:
+                container[key] = edit
+                yield f"{odd} in {key} of {container.get('shape', 'the record')}"
+        container[key] = usual
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "adaptive"])
+def test_a_snapshot_with_odd_values_is_refused_or_predicts_finite_ones(name):
+    fields, X = msgpack.unpackb(sl.dumps(MODELS[name]())), stream(50, 0)[0]
+    for edit in with_odd_floats(fields):
+        with contextlib.suppress(sl.SnapshotError):
+            model = sl.loads(sealed(fields))
+            assert np.isfinite(model.apply(np.r_[X, 1e100 * np.sign(X)])).all(), edit
+            if hasattr(model, "train"):
+                assert np.isfinite(model.replay(*stream(50, model.n_labels))).all(), edit
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_what_extreme_samples_teach_is_not_refused(seed):
+    rng = np.random.default_rng(seed)
+    X, Y = stream(300, 1, seed)
+    X *= rng.choice(rng.choice([1e-43, 1e-17, 1.0, 1e29, 1e100], 3), (len(X), 1))
+    steep = sl.LLM(3, 1, 8, [(0, 1e-43)] * 3, 1e-80, covariance="full", slope_norm="squared")
+    steep.epsilon_a, steep.epsilon_sigma = 1.0, seed % 2
+    kernel = sl.kernels.Polynomial(degree=1 + seed % 3)
+    for model in (steep, sl.KernelRLS(3, kernel, 12, ridge=0), sl.KernelCentroid(3, kernel, 12)):
+        model.train(X, 1e100 * np.sign(Y[:, : model.n_labels]))
+        assert sl.dumps(sl.loads(sl.dumps(model))) == sl.dumps(model)
+
+
 def test_names_are_kept_and_others_refused():
     model = llm()
     model.bind_names(["q", "qd", "qdd"], ["a", "b"])

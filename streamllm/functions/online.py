@@ -16,6 +16,7 @@ from streamllm.compiled.protocol import ALL, Floats
 from streamllm.compiled.runtime.blocks import blocks_for, from_blocks, lane_zeros
 from streamllm.compiled.runtime.lanes import WIDTH
 from streamllm.compiled.runtime.state import require_like
+from streamllm.compiled.status import LARGEST
 from streamllm.functions.calls import CallableModel
 from streamllm.functions.decision import DecisionFunction
 from streamllm.functions.distance import DistanceFunction
@@ -37,6 +38,7 @@ class KernelLearner(Learner, CallableModel):
     _settings: ClassVar[tuple[str, ...]] = ("tolerance", "forgetting")
     _vectors: ClassVar[tuple[str, ...]] = ("precision", "alpha", "values")  # fields that start at 0
     _matrices: ClassVar[tuple[str, ...]] = ()
+    _limits: ClassVar[Mapping[str, float]] = {}  # of a snapshot's values that may pass 1e100
 
     def __init__(
         self,
@@ -120,8 +122,9 @@ class KernelLearner(Learner, CallableModel):
             checks.whole_number(name, record[name], getattr(model, name), getattr(model, name))
         checks.whole_number("n_samples", record.get("n_samples", 0), 0, sys.maxsize // 2)
         model.state.restore({**record, "kernel": model.state.kernel.export()})
-        if not (model.state.factor.inverse_diagonal.ravel()[: model.n_units] > 0).all():
-            raise ValueError("inverse_diagonal is not positive")
+        checks.require_bounded(record, cls._limits)
+        if (model.state.factor.inverse_diagonal.ravel()[: model.n_units] < 1 / LARGEST).any():
+            raise ValueError("inverse_diagonal is too small")
         return model
 
     def _expansion(self) -> dict[str, Any]:
@@ -145,6 +148,7 @@ class KernelRLS(KernelLearner):
     _settings = (*KernelLearner._settings, "ridge")
     _vectors = (*KernelLearner._vectors, "relevance")
     _matrices = ("covariance", "prior")
+    _limits: ClassVar = {"alpha": 1e200, "values": 1e250}
 
     def __init__(
         self,

@@ -26,6 +26,15 @@ DEFAULTS = {
 }
 FLOOR = 1e-6  # of a variance, as a share of the least that its input started with
 SMALLEST_VARIANCE = 1e-80  # above it, the exponent of any sample is finite
+# Of a snapshot's values. The sum of offset + slope (x - center) over all units is then finite.
+LIMITS = {
+    "center": 2e100,
+    "offset": 1e300,
+    "slope": 1e200,
+    "variance": 1e300,
+    "variance_floor": 1e300,
+    "coupling": 1e200,
+}
 
 
 def new_state(
@@ -91,7 +100,7 @@ def check_variance(variance: ArrayLike, n_inputs: int) -> Floats:
 
 
 def check_record(record: Mapping[str, Any], n_couplings: int) -> None:
-    """Every array of a snapshot agrees with the slopes' shape, and every variance is positive."""
+    """Every array of a snapshot agrees with the slopes' shape, and every value is in its range."""
     n, n_outputs, n_inputs = record["slope"].shape
     shapes = [
         (n, n_inputs),
@@ -102,6 +111,7 @@ def check_record(record: Mapping[str, Any], n_couplings: int) -> None:
     ]
     for name, shape in [*zip(PARTS, shapes, strict=True), ("variance_floor", (n_inputs,))]:
         require_like(name, record[name], np.float64, shape)
+    checks.require_bounded(record, LIMITS)
     for name in ("variance", "variance_floor"):
         if (record[name] < FLOOR * SMALLEST_VARIANCE).any():
             raise ValueError(f"{name} is too small")
