@@ -53,6 +53,7 @@ def dumps(model: Model) -> bytes:
 
 
 def detached(model: Model) -> Model:
+    """The model as it is now, whatever another thread goes on to teach it."""
     if not isinstance(model, Model):
         raise SnapshotError(f"a {type(model).__name__} cannot be saved: it is not a model")
     return model._detached()

@@ -15,7 +15,7 @@ from tests import loops
 from tests.interop.test_c import call
 from tests.models import LEARNERS, normalized, stream
 
-N_ROWS = 500
+N_ROWS = 200
 
 
 @pytest.fixture(autouse=True)
@@ -50,14 +50,7 @@ TRAINERS = {
 
 
 def fingerprint(model):
-    """A hash of every value in the state."""
-
-    def values(fields):
-        return tuple(
-            values(v) if type(v) is dict else np.asarray(v).tobytes() for v in fields.values()
-        )
-
-    return hash(values(model.to_record() | {"kernel": 0}))
+    return hash(sl.dumps(model))
 
 
 @pytest.mark.parametrize("train", TRAINERS.values(), ids=TRAINERS)

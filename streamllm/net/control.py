@@ -3,7 +3,6 @@
 import reprlib
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
-from copy import deepcopy
 from typing import Any
 
 import zmq
@@ -78,7 +77,7 @@ class Controller:
         elif command == "swap":
             yield from self._swap(request.get("snapshot"))
         else:
-            still = deepcopy(predictor.model) if predictor.learns else predictor.model
+            still = snapshot.detached(predictor.model)
             return (yield from _result(self._helper.submit(_fetched, still)))
         log.info("done on request: %s", command)
         return messages.encode({})
