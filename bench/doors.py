@@ -87,8 +87,8 @@ def in_turns(doors, model, X, Y, n_rows, n_turns):
     def bookmark():
         if not isinstance(model, Learner):
             return lambda: None
-        saved = copy.deepcopy(model.state)
-        return lambda: model.state.assign(saved)
+        saved = copy.deepcopy(model)
+        return lambda: saved.copy_to(model)
 
     rewind_all, times, order = bookmark(), {door: [] for door in doors}, deque(doors)
     for _ in range(n_turns):

@@ -16,7 +16,7 @@ from streamllm.errors import SnapshotError
 from streamllm.files import Location, Piece, write_atomically
 from streamllm.model import Model
 
-FORMAT, VERSION = "streamllm", 1
+FORMAT, VERSION = "streamllm", 2
 # Everything with `to_record` and `from_record` that a snapshot may name, by its module.
 TYPES = {
     "AdaptiveLLM": "maps.adaptive",
@@ -142,7 +142,7 @@ def loads(data: bytes) -> Any:
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
         raise SnapshotError(f"the snapshot is not valid: {problem}") from error
-    if version != VERSION or not isinstance(model, Model):
+    if version not in range(1, VERSION + 1) or not isinstance(model, Model):
         raise SnapshotError("the snapshot is not valid: it holds no model of a known version")
     return model
 

@@ -27,6 +27,11 @@ def train_rows(state, X, Y):
 
 
 @loop
+def read_disturbance(state, out):
+    return compiled.disturbance(state, out)
+
+
+@loop
 def copy_often(state, other, times):
     for _ in range(times):
         status = compiled.copy_to(state, other)

@@ -32,7 +32,7 @@ def places(value):
 def test_it_is_one_plain_msgpack_map():
     model = llm()
     fields = msgpack.unpackb(sl.dumps(model))
-    assert (fields["format"], fields["version"], fields["type"]) == ("streamllm", 1, "LLM")
+    assert (fields["format"], fields["version"], fields["type"]) == ("streamllm", 2, "LLM")
     assert sealed(fields) == sl.dumps(model)
     center = fields["state"]["center"]
     values = np.frombuffer(center["data"], center["dtype"]).reshape(center["shape"])
@@ -68,8 +68,8 @@ def test_a_foreign_file_is_named(data, tmp_path):
 
 
 def test_a_newer_snapshot_asks_for_an_upgrade():
-    with pytest.raises(sl.SnapshotError, match=r"version 2.*upgrade"):
-        sl.loads(msgpack.packb(msgpack.unpackb(sl.dumps(llm())) | {"version": 2}))
+    with pytest.raises(sl.SnapshotError, match=r"version 3.*upgrade"):
+        sl.loads(msgpack.packb(msgpack.unpackb(sl.dumps(llm())) | {"version": 3}))
 
 
 ODD_VALUES = st.sampled_from(
@@ -134,7 +134,7 @@ def with_odd_floats(fields):
         container[key] = usual
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "adaptive"])
+@pytest.mark.parametrize("name", MODELS)
 def test_a_snapshot_with_odd_values_is_refused_or_predicts_finite_ones(name):
     fields, X = msgpack.unpackb(sl.dumps(MODELS[name]())), stream(50, 0)[0]
     for edit in with_odd_floats(fields):

@@ -7,6 +7,7 @@ from streamllm.cli._text import aligned, figure
 
 Report = dict[str, Any]
 ERRORS = ("nmse", "last_label_nmse", "linear_nmse")
+TOTALS = ("rows", "skipped", "held", "held_back")
 
 
 def contents_lines(entries: list[Report]) -> list[str]:
@@ -24,10 +25,16 @@ def contents_lines(entries: list[Report]) -> list[str]:
 def notes(report: Report) -> list[str]:
     """What a reader must know before trusting the figures."""
     lines = [report["remark"]] if report["remark"] else []
+    lines += report["overridden"]
     if report["skipped"]:
         lines.append(f"{report['skipped']:,} skipped; the first is {report['first_skipped']}")
-    if report["held"]:
-        lines.append(f"{report['held']:,} left out by --learn-if")
+    if left_out := report["held"] - report["held_back"]:
+        lines.append(f"{left_out:,} left out by --learn-if")
+    if report["held_back"]:
+        lines.append(
+            f"{report['held_back']:,} held back by the model, as far out of range or beyond "
+            "--learn-within: they are scored, but not learned"
+        )
     if report["unlabelled"]:
         lines.append(f"{report['unlabelled']:,} rows have no {report['outputs'][0]}, so no label")
     if shared := [name for name in report["outputs"] if name in report["inputs"]]:
@@ -65,14 +72,14 @@ def mean(values: list[float | None]) -> float | None:
 
 def fleet_lines(reports: list[Report]) -> list[str]:
     """A row for each log, with the mean nMSE of its outputs."""
-    rows = [["log", "rows", "skipped", "units", "nMSE", "last label", "linear", "held out"]]
+    rows = [["log", "rows", "skipped", "held", "units", "nMSE", "last label", "linear", "held out"]]
     remarks = []
     for report in reports:
         if "error" in report:
-            rows.append([report["log"], "failed", *[""] * 6])
+            rows.append([report["log"], "failed", *[""] * 7])
             continue
         errors = [report[key] for key in ERRORS] + [(report["holdout"] or {}).get("nmse", [])]
-        counts = [f"{report[key] or 0:,}" for key in ("rows", "skipped", "units")]
+        counts = [f"{report[key] or 0:,}" for key in ("rows", "skipped", "held", "units")]
         rows.append([report["log"], *counts, *(figure(mean(values)) for values in errors)])
         remarks += [f"{report['log']}: {note}" for note in notes(report)]
     return aligned(rows) + remarks
@@ -83,8 +90,7 @@ def fleet_report(reports: list[Report]) -> Report:
     done = [report for report in reports if "error" not in report]
     alike = [report["nmse"] for report in done if report["outputs"] == done[0]["outputs"]]
     return {
-        "rows": sum(report["rows"] for report in done),
-        "skipped": sum(report["skipped"] for report in done),
+        **{key: sum(report[key] for report in done) for key in TOTALS},
         "nmse": [mean(list(values)) for values in zip(*alike, strict=True)],
         "logs": reports,
     }

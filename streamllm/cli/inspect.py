@@ -26,11 +26,13 @@ def inspect(path: Path, plot: Path | None, along: str | None, as_json: bool) -> 
     Example:
       streamllm inspect arm.msgpack --plot arm.png --along q2,q3
     """
+    from streamllm.maps.overrides import settings_of
     from streamllm.signals.grammar import parse, select
     from streamllm.snapshot import load
 
     model = load(path)
     facts = model.summary() | {
+        **settings_of(model),
         "input_names": model.input_names,
         "output_names": model.output_names,
         "origin": model.origin,

@@ -1,14 +1,14 @@
 """streamllm node"""
 
 import logging
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from streamllm.cli._security import insecure_option
-from streamllm.cli.options import FILE, POSITIVE, config_option, selection_options
+from streamllm.cli.options import FILE, POSITIVE, config_option, override_options, selection_options
 from streamllm.net.messages import PREDICTIONS_ENDPOINT, SAMPLES_ENDPOINT
 
 COUNT = click.IntRange(min=1)
@@ -30,8 +30,7 @@ COUNT = click.IntRange(min=1)
               help="The most learning that a crash may cost.")  # fmt: skip
 @selection_options
 @click.option("--frozen", is_flag=True, help="Predict without learning.")
-@click.option("--learn-within", type=POSITIVE, metavar="K",
-              help="Learn only while every residual is within K deviations.")  # fmt: skip
+@override_options
 @click.option("--label-buffer", type=COUNT, default=4096, metavar="N",
               help="How many samples may wait for a late label.")  # fmt: skip
 @click.option("--std", is_flag=True, help="Add std and novelty to each prediction.")
@@ -45,9 +44,6 @@ def node(
     key: Path | None,
     allow: tuple[Path, ...],
     insecure: bool,
-    std: bool,
-    frozen: bool,
-    learn_within: float | None,
     **options: Any,
 ) -> None:
     """Predict and learn live, over ZeroMQ.
@@ -74,6 +70,7 @@ def node(
         raise click.UsageError("--sub and --pub are the same, but each direction needs an endpoint")
     if allow and not key:
         raise click.UsageError("--allow needs --key, the node's own NAME.key_secret")
+    policy = Policy(**{field.name: options.pop(field.name) for field in fields(Policy)})
     security = Security.for_node(key, allow) if key else Security()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.INFO)
@@ -81,7 +78,7 @@ def node(
         Settings(
             security=replace(security, insecure=insecure),
             selections=selected["x"] and Selections(**selected, learn_if=options["learn_if"]),
-            policy=Policy(std, frozen, learn_within),
+            policy=policy,
             **options,
         )
     )

@@ -74,3 +74,31 @@ def selection_options(command: F) -> F:
     for option in reversed(_SELECTION_OPTIONS):
         command = option(command)
     return command
+
+
+def _limits(
+    _context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]
+) -> tuple[tuple[float, float], ...] | None:
+    """Two bare numbers are one pair too, which is what `limits = [-5, 5]` in a file gives."""
+    if not texts:
+        return None
+    text = ",".join(texts)
+    pairs = [pair.split(":") for pair in text.split(",")] if ":" in text else [text.split(",")]
+    try:
+        return tuple((float(low), float(high)) for low, high in pairs)
+    except ValueError:
+        raise click.BadParameter(
+            f"{text!r} must be LOW:HIGH for all outputs or for each, such as -40:40,0:inf."
+        ) from None
+
+
+def override_options(command: F) -> F:
+    """Add the parameters dt, limits and learn_within, which are the fields of `Overrides`."""
+    dt = click.option("--dt", type=POSITIVE, metavar="SECONDS",
+                      help="The time between samples.  [default: the model's]")  # fmt: skip
+    limits = click.option("--limits", multiple=True, callback=_limits, metavar="LOW:HIGH[,...]",
+                          help="Keep predictions within these, for all outputs or for each.  "
+                               "[default: the model's]")  # fmt: skip
+    within = click.option("--learn-within", type=POSITIVE, metavar="K",
+                          help="Learn only while every residual is within K std.")  # fmt: skip
+    return dt(limits(within(command)))

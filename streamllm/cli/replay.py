@@ -6,11 +6,19 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from streamllm.cli import explain
 from streamllm.cli._reports import contents_lines, fleet_lines, fleet_report, notes, report_lines
 from streamllm.cli._text import Progress, say
-from streamllm.cli.options import FILE, LOG, Real, config_option, selection_options
+from streamllm.cli.options import (
+    FILE,
+    LOG,
+    Real,
+    config_option,
+    override_options,
+    selection_options,
+)
 from streamllm.errors import StreamllmError
 from streamllm.files import write_atomically
 
@@ -41,6 +49,7 @@ from streamllm.files import write_atomically
 @click.option(
     "--max-units", type=click.IntRange(1), metavar="N", help="The capacity of a new model."
 )
+@override_options
 @click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Logs at once.  [default: all cores]"
 )
@@ -56,6 +65,9 @@ def replay(
     start: Path | None,
     score_only: bool,
     max_units: int | None,
+    dt: float | None,
+    limits: Any,
+    learn_within: float | None,
     jobs: int | None,
     cluster: str | None,
     **selected: Any,
@@ -83,6 +95,7 @@ def replay(
     from streamllm import snapshot
     from streamllm.logs.fleet import replay_logs
     from streamllm.logs.replay import Result, Settings, replay_log
+    from streamllm.maps.overrides import Overrides
     from streamllm.signals import Selections
 
     for target in saves.values():
@@ -92,9 +105,18 @@ def replay(
         from streamllm.logs.plots import check_format, plot_replay
 
         check_format(plot)
-    first = snapshot.dumps(snapshot.load(start)) if start else None
+    model = snapshot.load(start) if start else None
+    if learn_within and not (dt or getattr(model, "dt", None)):
+        need = "--learn-within needs --dt, the seconds between rows"
+        source = click.get_current_context().get_parameter_source("learn_within")
+        if source != ParameterSource.DEFAULT_MAP:
+            raise click.UsageError(need)
+        say(f"{need}, so the one in --config is left to the node", err=True)
+        learn_within = None
+    first = snapshot.dumps(model) if model else None
+    overrides = Overrides(dt=dt, limits=limits, learn_within=learn_within)
     settings = Settings(
-        Selections(**selected), delay, holdout, first, max_units, score_only, bool(plot)
+        Selections(**selected), delay, holdout, first, max_units, score_only, bool(plot), overrides
     )
 
     def keep(log: Path, result: Result | Exception) -> dict[str, Any]:

@@ -19,3 +19,11 @@ def step(model: int, x: int, n_x: int, y: int, n_y: int, out: int, n_out: int) -
 
 def copy_to(model: int, other: int) -> int:
     return state_of(model).copy_to(other, False)
+
+
+def observe(model: int, x: int, n_x: int, y: int, n_y: int) -> int:
+    return loop.observe(state_of(model), floats_at(x, n_x), floats_at(y, n_y))
+
+
+def disturbance(model: int, out: int, n_out: int) -> int:
+    return loop.disturbance(state_of(model), floats_at(out, n_out))

@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy import intp
 
-from streamllm.compiled.protocol import ALL, Floats, LearnerState, ModelState
+from streamllm.compiled.protocol import ALL, OBSERVE, Floats, LearnerState, ModelState
 from streamllm.compiled.runtime import inline, routine, stack
 from streamllm.compiled.runtime.copying import header_of
 from streamllm.compiled.runtime.views import floats_or
@@ -147,3 +147,20 @@ def novelty(state: Any, x: Floats) -> float:
         return math.inf
     state.novelty(inputs, result)
     return result[0]
+
+
+@inline
+def observe(state: Any, x: Floats, y: Floats) -> int:
+    """Update an AdaptiveLLM's disturbance, and learn nothing. It needs the model's dt."""
+    return train(state, x, y, OBSERVE) if state.dt else NOT_INITIALIZED
+
+
+@routine
+def disturbance(state: Any, out: Floats) -> int:
+    """out = what an AdaptiveLLM's map leaves unexplained right now. It needs the model's dt."""
+    if not state.dt:
+        return NOT_INITIALIZED
+    if out.shape != (state.n_outputs,):
+        return WRONG_SIZE
+    copy(state.disturbance, out)
+    return OK

@@ -81,3 +81,4 @@ class LearnerState(ModelState, SharedState):
 
 CENTERS, SIGMAS, OUTPUTS, MATRICES = (flag.value for flag in Train)
 ALL = Train.ALL.value
+OBSERVE = ALL + 1  # As flags, this makes an AdaptiveLLM update its disturbance and learn nothing.

@@ -1,6 +1,7 @@
 """Answering and learning a run of samples of one layout, from socket to socket."""
 
 from collections.abc import Callable
+from functools import partial
 from time import CLOCK_MONOTONIC, CLOCK_REALTIME
 
 import numpy as np
@@ -13,7 +14,7 @@ from streamllm.compiled.runtime import State, inline
 from streamllm.compiled.runtime.c_calls import clock
 from streamllm.compiled.runtime.objects import acquire_gil, release_gil
 from streamllm.compiled.runtime.routine import entry_point
-from streamllm.compiled.runtime.views import words_at
+from streamllm.compiled.runtime.views import floats_at, words_at
 from streamllm.compiled.wire import ABSENT, Layout
 
 ID, T, VECTORS = 0, 1, 2  # places among the words
@@ -21,9 +22,10 @@ LONGEST_RUN, JOURNAL_WORDS = 64, 2**16
 
 
 class Exchange(State):
-    """Samples of words (id, t, x, label, query), and answers of (id, t, y, std, novelty, residual).
+    """Samples of words (id, t, x, label, query), and their answers.
 
-    Its arrays are a journal, with a row for each sample of the last run.
+    An answer's words are (id, t, y, disturbance, std, novelty, residual).
+    The arrays are a journal, with a row for each sample of the last run.
     """
 
     sample: Layout
@@ -33,8 +35,11 @@ class Exchange(State):
     at_x: Floats  # the prediction at x
     latency: Floats
     n_labels: int  # 0 if there is neither label nor residual
+    n_disturbances: int  # 0 if the answer has none
 
-    def __init__(self, sample: Layout, answer: Layout, n_outputs: int, n_labels: int) -> None:
+    def __init__(
+        self, sample: Layout, answer: Layout, n_outputs: int, n_labels: int, n_disturbances: int
+    ) -> None:
         n_rows = min(JOURNAL_WORDS // len(sample.places) + 1, LONGEST_RUN)
         super().__init__(
             sample=sample,
@@ -44,6 +49,7 @@ class Exchange(State):
             at_x=np.zeros((n_rows, n_outputs)),
             latency=np.zeros(n_rows),
             n_labels=n_labels,
+            n_disturbances=n_disturbances,
         )
 
     @inline
@@ -56,13 +62,15 @@ class Exchange(State):
         return alike and words_at(given.ctypes.data, 1)[ID] >= 0 and is_finite(given[T:])
 
     @inline
-    def respond(self, model: ModelState, row: int) -> None:
+    def respond(self, model: ModelState, estimate: int, row: int) -> None:
         """Write the answer's message."""
         given, written, at_x = self.given[row], self.written[row], self.at_x[row]
         x, label = given[VECTORS:][: model.n_inputs], given[VECTORS + model.n_inputs :]
         y, query = written[VECTORS:][: len(at_x)], label[self.n_labels :]
         end = len(written) - self.n_labels
-        error_bars, residual = written[VECTORS + len(y) : end], written[end:]
+        extras, residual = written[VECTORS + len(y) : end], written[end:]
+        disturbance, error_bars = extras[: self.n_disturbances], extras[self.n_disturbances :]
+        copy(floats_at(estimate, len(disturbance)), disturbance)
         model.predict(x, at_x)
         copy(at_x, y)
         if len(query):
@@ -77,16 +85,18 @@ class Exchange(State):
 
 
 @entry_point
-def relay(model: ModelState, exchange: Exchange, link: Link, seconds: float, learning: int) -> int:
+def relay(
+    model: ModelState, estimate: int, exchange: Exchange, link: Link, seconds: float, learning: int
+) -> int:
     """Answer the sample that the link holds, and those that follow it. Returns how many.
 
     It stops once one ends after `seconds`, the journal is full, the link is quiet, or something
-    else comes.
+    else comes. `estimate` is the address of the model's disturbance, if answers carry it.
     """
     thread, count, arrived = release_gil(), 0, clock(CLOCK_MONOTONIC)
     until = arrived + seconds
     while exchange.accepts(link, count):
-        exchange.respond(model, count)
+        exchange.respond(model, estimate, count)
         exchange.latency[count] = clock(CLOCK_MONOTONIC) - arrived
         link.reply(exchange.answer.message)
         if learning:
@@ -101,7 +111,9 @@ def relay(model: ModelState, exchange: Exchange, link: Link, seconds: float, lea
 
 
 def relaying(model: ModelState) -> Callable[..., int]:
-    """Compile `relay` for this kind of model."""
+    """Compile `relay`, and bind its first two arguments to this model."""
     empty = Layout(b"", [ABSENT])
-    states = model, Exchange(empty, empty, 0, 0), new_link()
-    return relay.compile((*(state._numba_type_ for state in states), types.float64, types.int64))
+    kinds = [s._numba_type_ for s in (model, Exchange(empty, empty, 0, 0, 0), new_link())]
+    compiled = relay.compile((kinds[0], types.int64, *kinds[1:], types.float64, types.int64))
+    estimate = model.disturbance.ctypes.data if hasattr(model, "disturbance") else 0
+    return partial(compiled, model, estimate)

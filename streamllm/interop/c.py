@@ -6,6 +6,7 @@ from typing import Any
 
 from streamllm.compiled import c_entry
 from streamllm.compiled.runtime.foreign import c_address
+from streamllm.maps.adaptive import AdaptiveLLM
 from streamllm.model import Learner, Model
 
 VECTOR = ctypes.c_void_p, ctypes.c_size_t
@@ -19,8 +20,11 @@ class CFunctions:
         int step(void *state, const double *x, size_t n_x, const double *y, size_t n_y,
                  double *out, size_t n_out);
         int copy_to(void *state, void *other_state);
+        int disturbance(void *state, double *out, size_t n_out);
+        int observe(void *state, const double *x, size_t n_x, const double *y, size_t n_y);
 
-    All but `apply` are None unless the model learns. `state` is valid while this object lives.
+    All but `apply` are None unless the model learns, and the last two unless it is an
+    AdaptiveLLM. `state` is valid while this object lives.
     """
 
     def __init__(self, model: Model) -> None:
@@ -30,6 +34,9 @@ class CFunctions:
         self.train = self._pointer(c_entry.train, *VECTOR * 2) if learns else None
         self.step = self._pointer(c_entry.step, *VECTOR * 3) if learns else None
         self.copy_to = self._pointer(c_entry.copy_to, ctypes.c_void_p) if learns else None
+        observes = isinstance(model, AdaptiveLLM)
+        self.disturbance = self._pointer(c_entry.disturbance, *VECTOR) if observes else None
+        self.observe = self._pointer(c_entry.observe, *VECTOR * 2) if observes else None
 
     def _pointer(self, function: Callable[..., int], *arguments: Any) -> Any:
         prototype = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, *arguments)

@@ -30,10 +30,25 @@ class RiverRegressor(base.Regressor):
         (low, high), within which predictions stay.
     adaptivity
         From 0, which remembers everything, to 1, which follows the newest samples.
+    dt
+        The seconds between samples, which `model.disturbance` and `learn_within` need.
+    disturbance_time
+        The time constant of `model.disturbance`, in seconds.
+    learn_within
+        A label is held back if it lies further than this many deviations from the prediction.
     """
 
-    def __init__(self, max_units: int = 256, limits: Any = None, adaptivity: float = 0.5) -> None:
+    def __init__(
+        self,
+        max_units: int = 256,
+        limits: Any = None,
+        adaptivity: float = 0.5,
+        dt: float | None = None,
+        disturbance_time: float = 0.02,
+        learn_within: float | None = None,
+    ) -> None:
         self.max_units, self.limits, self.adaptivity = max_units, limits, adaptivity
+        self.dt, self.disturbance_time, self.learn_within = dt, disturbance_time, learn_within
         self.features: list[Hashable] = []
         self.model: AdaptiveLLM | None = None
 

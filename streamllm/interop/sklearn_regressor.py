@@ -13,8 +13,17 @@ from streamllm.maps.adaptive import AdaptiveLLM
 class SklearnRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """Learns rows once each, in order. The options are AdaptiveLLM's, and `model_` is the model."""
 
-    def __init__(self, max_units: int = 256, limits: Any = None, adaptivity: float = 0.5) -> None:
+    def __init__(
+        self,
+        max_units: int = 256,
+        limits: Any = None,
+        adaptivity: float = 0.5,
+        dt: float | None = None,
+        disturbance_time: float = 0.02,
+        learn_within: float | None = None,
+    ) -> None:
         self.max_units, self.limits, self.adaptivity = max_units, limits, adaptivity
+        self.dt, self.disturbance_time, self.learn_within = dt, disturbance_time, learn_within
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn with a new model."""

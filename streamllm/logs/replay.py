@@ -14,6 +14,7 @@ from streamllm.logs import LogError, open_log, samples_of
 from streamllm.logs.backlog import Backlog
 from streamllm.logs.samples import Samples
 from streamllm.logs.scores import Moments, Score, square_sum
+from streamllm.maps.overrides import Overrides
 from streamllm.model import Learner, Model
 from streamllm.signals import Selections
 
@@ -31,6 +32,7 @@ class Settings:
     max_units: int | None = None
     frozen: bool = False
     trace: bool = False
+    overrides: Overrides = field(default_factory=Overrides)
 
 
 @dataclass
@@ -102,6 +104,8 @@ def replay_log(
             "none would be learned"
         )
     run = Run(model := _starting_model(samples, settings), settings)
+    overridden = settings.overrides.apply_to(model)
+    held_before = getattr(model.state, "n_held", 0)
 
     while True:
         done = backlog.taken
@@ -124,10 +128,15 @@ def replay_log(
                 trace.last.append((y[0], predictions[0], std))
         progress(backlog.taken, total)
 
+    # A young model may also throw away rows that it had learned from another log.
+    held_back = min(getattr(model.state, "n_held", 0) - held_before, backlog.taken)
     report = {
         "log": str(path),
         "rows": backlog.taken,
         **asdict(samples.tally),
+        "held": samples.tally.held + held_back,
+        "held_back": held_back,
+        "overridden": overridden,
         "remark": samples.log.remark,
         "inputs": samples.input_names,
         "outputs": samples.output_names,

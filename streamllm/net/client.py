@@ -35,17 +35,25 @@ class Prediction:
     @property
     def residual(self) -> Vector | None:
         """The label minus the prediction at x, if the sample had a label."""
-        return np.array(self.fields["residual"]) if "residual" in self.fields else None
+        return self._vector("residual")
+
+    @property
+    def disturbance(self) -> Vector | None:
+        """With the node's `--dt`: what the map left unexplained in the labels before this one."""
+        return self._vector("disturbance")
 
     @property
     def std(self) -> Vector | None:
         """With the node's `--std`: the expected size of each output's error."""
-        return np.array(self.fields["std"]) if "std" in self.fields else None
+        return self._vector("std")
 
     @property
     def novelty(self) -> float | None:
         """With the node's `--std`: above 1 on unknown ground."""
         return self.fields.get("novelty")
+
+    def _vector(self, name: str) -> Vector | None:
+        return np.array(self.fields[name]) if name in self.fields else None
 
 
 class Client:

@@ -90,7 +90,7 @@ class Controller:
         if type(value) not in (int, float):
             raise ControlError(f"{name} is {reprlib.repr(value)}, but must be a number")
         setattr(self._predictor.model, name, value)
-        self._predictor.changes += 1
+        self._predictor.revision += 1
 
     def _snapshot(self) -> Task:
         if self._saver is None:

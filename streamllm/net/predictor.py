@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import partial
+from math import inf
 from time import monotonic
 from typing import Any
 
@@ -12,24 +12,24 @@ from streamllm import checks
 from streamllm.compiled.protocol import Floats
 from streamllm.compiled.relay import relaying
 from streamllm.errors import SampleError, SettingError
+from streamllm.maps.overrides import Overrides, settings_of
 from streamllm.model import Learner, Model, Names
 from streamllm.net import messages
 from streamllm.net.errors import Complaints, log
-from streamllm.net.gate import Gate
 from streamllm.net.messages import PREDICTION, Message
 from streamllm.net.sockets import MORE
 from streamllm.net.stats import WINDOW, Counts, Residuals, latency_summary, new_latencies
 
 NO_LABEL = np.empty(0)
+ELAPSED = 1e-4, 1.0  # the seconds that one label stands for: a pause is not time spent holding
 
 
-@dataclass(frozen=True)
-class Policy:
+@dataclass(frozen=True, kw_only=True)
+class Policy(Overrides):
     """The options that say what a prediction carries and when the model learns."""
 
     std: bool = False
     frozen: bool = False
-    learn_within: float | None = None
 
 
 class Predictor:
@@ -40,32 +40,37 @@ class Predictor:
     ) -> None:
         self.model: Any = None
         self.frozen = policy.frozen
-        self.changes = 0  # of the model, other than by learning
+        self.revision = 0  # grows whenever the model may have changed
         self.counts, self.complaints = Counts(), Complaints()
         self._send, self._create, self._pack = send, create, messages.packer().pack
-        self.std, self._within = policy.std, policy.learn_within
-        self.gate: Gate | None = None
+        self.std, self._policy = policy.std, policy
         self._latencies = new_latencies()
-
-    @property
-    def revision(self) -> tuple[int, ...]:
-        """Differs whenever the model may."""
-        return self.counts.trained, self.changes, self.gate.n_undone if self.gate else 0
+        self._label_time = inf  # of the last label that the model was given
 
     def adopt(self, model: Model) -> None:
-        if (self.std or self._within) and not hasattr(model, "std"):
+        """Raises SettingError, and keeps the running model, if this one misfits the options."""
+        if self.std and not hasattr(model, "std"):
             raise SettingError(
-                f"{'--std' if self.std else '--learn-within'} needs a model with error bars, "
-                f"such as an AdaptiveLLM, but this is a {type(model).__name__}"
+                "--std needs a model with error bars, such as an AdaptiveLLM, but this is a "
+                f"{type(model).__name__}"
             )
-        self.model, self.changes = model, self.changes + 1
+        for line in self._policy.apply_to(model, self.model):
+            log.warning("%s", line)
+        self.model, self.revision, self._settings = model, self.revision + 1, settings_of(model)
+        if self._settings:
+            log.info("the model runs with %s", self._settings)
         self.learns = isinstance(model, Learner)
         self.needs_no_label = isinstance(model, Learner) and model.n_labels == 0
         self.residuals = Residuals(model.n_outputs)
-        self.gate = Gate(model, self._within) if self._within else None
+        self.has_dt = "dt" in self._settings
+        # Whether `learn` has more to do than to train or to count.
+        self.is_timed = self.has_dt or "learn_within" in self._settings
+        self._gates_by_clock = self.is_timed and not self.has_dt
+        self._can_hold, self._is_holding = hasattr(model.state, "n_held"), False
+        self._n_held = model.state.n_held if self._can_hold else 0
         # Whether an answer is only numbers, which `relay` can write.
         self.is_plain = not model.describe(np.zeros(model.n_outputs))
-        self.relay = partial(relaying(model.state), model.state)
+        self.relay = relaying(model.state)
         self._at_x, self._at_query, self._deviation = np.empty((3, model.n_outputs))
 
     def start(self, n_inputs: int, n_outputs: int) -> None:
@@ -76,7 +81,7 @@ class Predictor:
     def bind_names(self, inputs: Names, outputs: Names) -> None:
         known = self.model.input_names, self.model.output_names
         self.model.bind_names(inputs, outputs)
-        self.changes += known != (self.model.input_names, self.model.output_names)
+        self.revision += known != (self.model.input_names, self.model.output_names)
 
     def answer(
         self, x: Floats, query: Floats, label: Floats | None, reply: Message, arrived: float
@@ -98,6 +103,8 @@ class Predictor:
         reply["y"] = y.tolist()
         if not self.is_plain:
             reply |= model.describe(y)
+        if self.has_dt:
+            reply["disturbance"] = model.state.disturbance.tolist()
         if self.std:
             reply["std"] = model.std(query, self._deviation).tolist()
             reply["novelty"] = float(model.novelty(query))
@@ -112,17 +119,41 @@ class Predictor:
         counts.predicted += 1
 
     def learns_unchecked(self, allowed: bool) -> bool:
-        """Whether `learn` would train the model, whatever the sample."""
-        return self.learns and allowed and not self.frozen and not self.gate
+        """Whether `learn` would only train the model and call `count_learned`."""
+        return self.learns and allowed and not self.frozen and not self._gates_by_clock
 
     def learn(self, x: Floats, label: Floats, t: float, allowed: bool) -> None:
         if not self.learns:
             return
-        if allowed and not self.frozen and not (self.gate and self.gate.holds(x, label, t)):
-            self.model.train(x, label)
-            self.counts.trained += 1
-        else:
+        if self.frozen or not allowed:
             self.counts.held += 1
+            if self.has_dt:
+                self.model.observe(x, label)
+                self.revision += 1
+            return
+        if self._gates_by_clock:
+            self.model.state.elapsed = min(max(ELAPSED[0], t - self._label_time), ELAPSED[1])
+            self._label_time = t
+        self.model.train(x, label)
+        self.count_learned(1)
+
+    def count_learned(self, n_labels: int) -> None:
+        """Count the labels that the model has just been given, as trained or as held by it."""
+        counts = self.counts
+        counts.trained += n_labels
+        self.revision += n_labels
+        if not self._can_hold:
+            return
+        before, self._n_held = self._n_held, self.model.state.n_held
+        # A young model may throw away earlier labels too, even some from before this node began.
+        if held := min(self._n_held - before, counts.trained):
+            counts.trained -= held
+            counts.held += held
+            if not self._is_holding:
+                cause = "they lie far outside the range that it has seen"
+                cause += ", or beyond --learn-within" * ("learn_within" in self._settings)
+                self.complaints.report("the model holds samples back", cause)
+        self._is_holding = held > 0
 
     def publish(self, topic: str, message: Message) -> None:
         payload = self._pack(message)
@@ -138,5 +169,5 @@ class Predictor:
         if self.model is not None:
             status |= {"inputs": self.model.n_inputs, "outputs": self.model.n_outputs}
             status |= {"units": self.model.n_units if self.learns else 0}
-            status |= self.residuals.summary()
+            status |= self._settings | self.residuals.summary()
         return status | latency_summary(self._latencies, self.counts.predicted)

@@ -87,10 +87,12 @@ class SampleFeed:
         predictor, shortcut = self._predictor, self._shortcuts.get(len(payload))
         if shortcut is None or not predictor.is_plain:
             return False
+        if shortcut.has_disturbance != predictor.has_dt:  # a swap has brought a dt
+            return False
         teaches = shortcut.has_label or predictor.needs_no_label
         learning = teaches and predictor.learns_unchecked(self._switch.on)
         # Whatever is learned only afterwards must not fall behind the next answer.
-        alone = predictor.gate if teaches else self._labels.early
+        alone = (predictor.is_timed and not learning) if teaches else self._labels.early
         link.hold(payload)
         count = predictor.relay(shortcut.exchange, link, 0.0 if alone else seconds, learning)
         self._record(shortcut, count, learning)
@@ -106,11 +108,12 @@ class SampleFeed:
         return self._switch.missing()
 
     def _add_shortcut(self, sample: Message, now: float) -> None:
-        if self._predictor.is_plain and SAMPLE not in self._switch.topics and is_regular(sample):
+        predictor = self._predictor
+        if predictor.is_plain and SAMPLE not in self._switch.topics and is_regular(sample):
             if len(self._shortcuts) == MAX_SHORTCUTS:
                 self._shortcuts.clear()
-            model = self._predictor.model
-            shortcut = Shortcut(sample, model.n_inputs, model.n_outputs, self._predictor.std)
+            widths = predictor.model.n_inputs, predictor.model.n_outputs
+            shortcut = Shortcut(sample, *widths, predictor.std, predictor.has_dt)
             self._shortcuts[shortcut.size] = shortcut
             self._shortcut_due = now + SHORTCUT_EVERY
 
@@ -129,7 +132,8 @@ class SampleFeed:
             if not learned:
                 self._learn_or_wait(id, entry.t[0], entry.x, entry.label, entry.at_x)
         self._counts.received += count
-        self._counts.trained += count * learned
+        if learned:
+            predictor.count_learned(count)
 
     def _refuse(self, reply: Message, error: SampleError) -> None:
         self._predictor.reject(error)

@@ -58,8 +58,10 @@ class Settings:
                 raise SettingError("there is nothing to learn or apply: give --y, or --model")
             if self.inputs and self.outputs:
                 return self.new_model(self.inputs, self.outputs)
-            # Compile now, not in the loop.
-            relaying(self.new_model(self.inputs or 1, self.outputs or 1).state)
+            # Compile and check the options now, not in the loop.
+            n_outputs = self.outputs or len(self.policy.limits or ()) or 1
+            self.policy.apply_to(trial := self.new_model(self.inputs or 1, n_outputs))
+            relaying(trial.state)
             return None
         if given and model.origin != given.origin:
             raise SettingError(

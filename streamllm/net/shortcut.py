@@ -77,15 +77,19 @@ class Entry(NamedTuple):
 class Shortcut:
     """For the samples that are laid out like `sample`, which is regular and has been answered."""
 
-    def __init__(self, sample: Message, n_inputs: int, n_outputs: int, std: bool) -> None:
+    def __init__(
+        self, sample: Message, n_inputs: int, n_outputs: int, std: bool, disturbance: bool
+    ) -> None:
         n, m = n_inputs, n_outputs
         self.has_id, self.has_label = "id" in sample, "y" in sample
+        self.has_disturbance = disturbance
         reply = {"t": 0.0} | ({"id": sample["id"]} if self.has_id else {})
         reply |= ({"residual": [0.0] * m} if self.has_label else {}) | {"y": [0.0] * m}
+        reply |= {"disturbance": [0.0] * m} if disturbance else {}
         reply |= {"std": [0.0] * m, "novelty": 0.0} if std else {}
         given = layout_of(sample, ("x", "y", "query"))
-        answer = layout_of(reply, ("y", "std", "novelty", "residual"))
-        self.exchange = exchange = Exchange(given, answer, m, m * self.has_label)
+        answer = layout_of(reply, ("y", "disturbance", "std", "novelty", "residual"))
+        self.exchange = exchange = Exchange(given, answer, m, m * self.has_label, m * disturbance)
         self.size = len(given.message)
 
         vectors, written = exchange.given[:, VECTORS:], exchange.written

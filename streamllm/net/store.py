@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import math
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -71,8 +72,12 @@ class Store:
         )
 
     def begin(self, model: Model) -> None:
-        """Set aside what `load` could not use, and see that FILE holds `model`."""
+        """Set aside what `load` could not use, and see that FILE holds `model`.
+
+        If that changes a whole FILE, as a newer format does, the original becomes FILE.1.
+        """
         self._hold()
+        is_whole = self._known is not None and self.path not in self._damaged
         for file in (self.path, *self.generations):
             remove_leftovers(file)
         while self._damaged:
@@ -81,7 +86,11 @@ class Store:
         for file in filter(Path.exists, self.generations):
             if self._known is None or not snapshot.is_snapshot(file):
                 self._set_aside(file, "old")
-        self._replace(snapshot.pieces(model))
+        data = snapshot.dumps(model)
+        if is_whole and self.path.exists() and not data.endswith(_checksum(self.path)):
+            self._make_room(0, math.inf)
+            write_atomically(self.generations[0], self.path.read_bytes())
+        self._replace([data])
 
     def write(self, pieces: Iterable[snapshot.Piece]) -> None:
         """Replace FILE, which exists and loads at every moment of this."""

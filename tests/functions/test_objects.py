@@ -137,7 +137,7 @@ def test_nothing_can_be_changed(new):
             with pytest.raises(ValueError, match="WRITEABLE"):
                 part.flags.writeable = True
     with pytest.raises(ValueError, match="read-only"):
-        function.state.assign(new().state)
+        function.state.restore(new().state.export())
 
 
 def test_the_callers_arrays_are_copied():

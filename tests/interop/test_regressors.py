@@ -37,3 +37,11 @@ def test_river_predicts_as_the_model_does_and_names_a_changed_feature():
     assert_array_equal(np.c_[predictions], sl.AdaptiveLLM(3, 1).replay(X, Y))
     with pytest.raises(sl.SampleError, match=r"\['c', 'd'\]"):
         regressor.predict_one({"a": 1, "b": 2, "d": 3})
+
+
+def test_both_pass_the_options_of_a_loop_to_the_model():
+    options = {"dt": 0.01, "disturbance_time": 0.1, "learn_within": 5.0}
+    river = RiverRegressor(**options).clone()
+    river.learn_one({"a": 1.0}, 2.0)
+    for model in (river.model, SklearnRegressor(**options).fit(*stream(50, 2)).model_):
+        assert {name: getattr(model, name) for name in options} == options

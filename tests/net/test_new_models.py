@@ -5,7 +5,6 @@ import pytest
 
 import streamllm as sl
 from streamllm.net import NodeProcess
-from streamllm.net.gate import Gate
 from tests.models import stream
 from tests.net.nodes import Wire
 
@@ -22,7 +21,7 @@ def test_a_real_arm_gives_the_bits_of_replay_across_a_restart(shared, folder):
                 client.status()
             halves.append(client.replay(X[rows], Y[rows]))
             status = client.status()
-            assert (status["received"], status["trained"]) == (len(rows), len(rows))
+            assert status["received"] == status["trained"] + status["held"] == len(rows)
             assert status["lost"] == status["rejected"] == 0
             assert node.stop() == 0
     model = sl.AdaptiveLLM(21, 7)
@@ -81,35 +80,25 @@ def test_a_five_second_push_stays_in_the_residual_and_is_not_learned(build_up):
     assert (push == 10).sum() <= counts["held"] < 2 * (push > 0).sum()
 
 
-def test_the_gate_learns_a_change_that_lasts():
+def held_shares(t, q, force, timing):
+    """The share of each second's rows that a node holds back."""
+    options = ["--dt", t[1]] * (timing == "dt")
+    with NodeProcess("--learn-within", 5, *options) as node, Wire(node) as wire:
+        held = []
+        for second in np.split(np.arange(len(t)), round(t[-1])):
+            for row in second:
+                wire.send("sample", x=q[row], y=force[row], t=t[row])
+            held.append(wire.counts().get("held", 0) / len(second))
+    return np.array(held)
+
+
+@pytest.mark.parametrize("timing", ["dt", "t"])
+def test_the_gate_holds_little_without_a_push_and_learns_a_change_that_lasts(timing):
     t = np.arange(0, 150, 0.01)
     q, force = wrist(t, np.random.default_rng(0))
+    force[3000, 0] += 100
     force[t >= 60, 0] += 10
-    model, held = sl.AdaptiveLLM(2, 2), []
-    gate = Gate(model, 5)
-    for now, x, y in zip(t.tolist(), q, force, strict=True):
-        held.append(gate.holds(x, y, now))
-        if not held[-1]:
-            model.train(x, y)
-    held = np.array(held)
-    assert held[(t >= 60) & (t < 65)].all()
-    assert held[t > 130].mean() < 0.2
-
-
-def test_without_a_push_the_gate_changes_little_and_after_one_a_rate_is_kept():
-    t = np.arange(0, 62, 0.005)
-    q, force = wrist(t, np.random.default_rng(0))
-    force[6000, 0] += 100  # one outlier undoes nothing
-    force[:, 0] += np.interp(t, [60, 61], [0, 10])
-    model, held, undone = sl.AdaptiveLLM(2, 2), [], []
-    gate = Gate(model, 5)
-    for now, x, y in zip(t.tolist(), q, force, strict=True):
-        model.adaptivity = 0.5 if now < 60 else 0.6
-        held.append(gate.holds(x, y, now))
-        undone.append((gate.n_undone, model.adaptivity))
-        if not held[-1]:
-            model.train(x, y)
-    assert np.mean(held[:12_000]) < 0.02
-    assert undone[6100][0] == undone[5990][0]
-    assert undone[-1][0] > undone[12_000][0]
-    assert {rate for _, rate in undone[12_001:]} == {0.6}
+    held = held_shares(t, q, force, timing)
+    assert held[:60].mean() < 0.02
+    assert held[60:65].min() == 1
+    assert held[130:].mean() < 0.2

@@ -16,7 +16,7 @@ from streamllm.net.node import Node
 from streamllm.net.predictor import Policy, Predictor
 from streamllm.net.sample_feed import SampleFeed
 from streamllm.net.sockets import Publisher, Subscriber
-from tests.models import llm
+from tests.models import llm, trained
 
 
 def floats(n):
@@ -24,6 +24,7 @@ def floats(n):
 
 
 VALUES = {"x": floats(3), "y": floats(2), "query": floats(3), "t": st.floats(0, 2e9)}
+DTS = st.sampled_from([None, 0.01])
 
 
 ODD_MESSAGES = [
@@ -53,6 +54,10 @@ def streams(draw):
     for other in draw(st.lists(st.sampled_from(ODD_MESSAGES + labels), max_size=5)):
         messages.insert(draw(st.integers(2, len(messages))), other)
     return messages + labels
+
+
+def disturbed():
+    return trained(sl.AdaptiveLLM(3, 1, dt=0.01))
 
 
 class Rig:
@@ -110,14 +115,14 @@ def outcome(messages, model, shortcuts, policy=None):
         replies += node.serve(messages[1:])
     for reply in replies:
         reply["t"] = "the clock's" if abs(reply["t"] - time()) < 600 else reply["t"]
-    answers, predictor = repr([sorted(reply.items()) for reply in replies]), node.predictor
+    answers, predictor = repr([list(reply.items()) for reply in replies]), node.predictor
     seen = answers, predictor.counts, predictor.residuals.summary(), sl.dumps(predictor.model)
     return seen, node.n_decoded
 
 
-@given(streams(), st.builds(Policy, std=st.booleans(), frozen=st.booleans()))
+@given(streams(), st.builds(Policy, std=st.booleans(), frozen=st.booleans(), dt=DTS))
 def test_it_gives_the_same_answers_counts_and_model(messages, policy):
-    new = partial(sl.AdaptiveLLM, 3, 2) if policy.std else llm
+    new = partial(sl.AdaptiveLLM, 3, 2) if policy.std or policy.dt else llm
     hurried, few = outcome(messages, new(), True, policy)
     decoded, all = outcome(messages, new(), False, policy)
     assert few < all
@@ -130,6 +135,8 @@ def test_it_gives_the_same_answers_counts_and_model(messages, policy):
         (lambda: sl.AdaptiveLLM(3, 1), None),
         (lambda: sl.AdaptiveLLM(3, 1), Policy(learn_within=3.0)),
         (lambda: sl.AdaptiveLLM(3, 1), Policy(std=True)),
+        (lambda: sl.AdaptiveLLM(3, 1), Policy(std=True, dt=0.01, learn_within=1.0)),
+        (disturbed, Policy(frozen=True)),
         (lambda: sl.KernelCentroid(3, sl.kernels.RadialBasis(0.5)), None),
         (lambda: sl.KernelRLS(3, sl.kernels.RadialBasis(0.5)), None),
         (lambda: sl.DecisionFunction([1.0], 0.0, sl.kernels.Linear(), [[1, 2, 3]]), None),
@@ -171,6 +178,16 @@ def test_it_follows_a_swap_to_a_model_with_another_state():
         [reply] = node.serve([[b"sample", encode({"x": x})]])
     assert node.n_decoded == 1
     assert reply["y"] == other.apply(x).tolist()
+
+
+def test_it_gives_way_to_a_swap_that_brings_a_dt():
+    sample, new = [b"sample", encode({"x": [0.1, 0.2, 0.3]})], disturbed()
+    with rig(sl.AdaptiveLLM(3, 1)) as node:
+        node.serve([sample])
+        node.make_shortcut()
+        node.predictor.adopt(new)
+        [reply] = node.serve([sample])
+    assert reply["disturbance"] == new.disturbance.tolist()
 
 
 def test_it_gives_way_to_a_classifier_that_is_swapped_in():

@@ -2,11 +2,11 @@
 
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import inline
-from streamllm.compiled.runtime.lanes import Lanes, broadcast, maximum, minimum, total, where
+from streamllm.compiled.runtime.lanes import Lanes, broadcast, where
 from streamllm.compiled.runtime.views import flat
 
-TINY = 1e-100  # less than this is nothing, which keeps reciprocals finite and squares normal
-FAINT = -30.0  # a gate below e to this power is shut
+TINY = 1e-100  # Less than this counts as nothing, which keeps reciprocals finite.
+SHORT = 0.03  # Every short moving average follows its newest value at this rate.
 
 
 @inline
@@ -24,17 +24,7 @@ def flush(values: Lanes) -> Lanes:
 
 
 @inline
-def track(mean_square: Blocks, error: Blocks, rate: float, weight: float) -> None:
-    """A running mean of `weight` times the squared error, which stays positive."""
-    for b in range(len(error)):
-        mean_square[b] += rate * (weight * error[b] * error[b] - mean_square[b])
-        mean_square[b] = maximum(mean_square[b], TINY**2)
-
-
-@inline
-def surprise(error: Blocks, mean_square: Blocks, cap: float) -> float:
-    """The sum over the outputs of error^2 / mean_square, each at most `cap`."""
-    result = broadcast(0.0)
-    for b in range(len(error)):
-        result += minimum(error[b] * error[b] / mean_square[b], cap)
-    return total(result)
+def follow(mean: Lanes, value: Lanes, rate: float) -> Lanes:
+    """One step of an exponential moving average."""
+    mean += rate * (value - mean)
+    return where(abs(mean) > TINY**2, mean, 0.0)

@@ -1,4 +1,4 @@
-"""The coarse layer's weights W, f = W phi: a Kalman filter with one covariance P for all outputs.
+"""How the coarse layer's weights W learn: by a Kalman filter with one covariance P for all outputs.
 
 P is in units of each output's variance, so nothing here depends on the labels' scale.
 """
@@ -7,22 +7,18 @@ import math
 
 import numpy as np
 
-from streamllm.compiled.adaptive.arithmetic import TINY, flush
-from streamllm.compiled.adaptive.gates import CONSTANT, N_RIDGES
-from streamllm.compiled.adaptive.scale import Scale
+from streamllm.compiled.adaptive.arithmetic import flush
+from streamllm.compiled.adaptive.features import N_RIDGES
 from streamllm.compiled.protocol import Blocks, Floats
 from streamllm.compiled.runtime import State, inline, routine, stack_lanes
-from streamllm.compiled.runtime.blocks import blocks_for, lane_zeros, to_blocks
+from streamllm.compiled.runtime.blocks import lane_zeros, to_blocks
 from streamllm.compiled.runtime.lanes import WIDTH, broadcast, total, totals
 from streamllm.compiled.runtime.views import flat, unpacked
 from streamllm.compiled.vectors import clear, dot
 
-# The prior variance of the output that each kind of feature stands for.
-RIDGE_PRIOR = 8.0
-CONSTANT_PRIOR = 0.3
-LINEAR_PRIOR = 1.0
-SWITCH_PRIOR = 0.4
-SMALL_WEIGHT = 0.03  # in spreads of the label: below it, the pull towards 0 is proportional
+# The constant and the linear part each have a prior variance of 1, and the others have these.
+RIDGE_PRIOR = 7.6
+SWITCH_PRIOR = 0.39
 
 
 @inline
@@ -32,37 +28,33 @@ def start(row: int) -> int:
 
 
 class Kalman(State):
-    weight: Blocks  # W: (outputs, feature blocks)
     covariance: Blocks  # P's lower half in tiles of 8 by 8: (tiles, 8)
     prior: Blocks  # the diagonal that P starts from, and never passes
 
-    def __init__(self, n_inputs: int, n_outputs: int) -> None:
+    def __init__(self, n_inputs: int) -> None:
         counts = [N_RIDGES, 1, n_inputs, n_inputs]
-        shares = np.divide([RIDGE_PRIOR, CONSTANT_PRIOR, LINEAR_PRIOR, SWITCH_PRIOR], counts)
-        n_blocks = blocks_for(sum(counts))
-        super().__init__(
-            weight=lane_zeros(n_outputs, n_blocks),
-            covariance=lane_zeros(n_blocks * (n_blocks + 1) // 2, WIDTH),
-            prior=to_blocks(np.repeat(shares, counts)),
-        )
+        shares = np.divide([RIDGE_PRIOR, 1.0, 1.0, SWITCH_PRIOR], counts)
+        prior = to_blocks(np.repeat(shares, counts))
+        n_tiles = len(prior) * (len(prior) + 1) // 2
+        super().__init__(covariance=lane_zeros(n_tiles, WIDTH), prior=prior)
+
+    def lower_half(self) -> Floats:
+        """P's tiles as one matrix, which is 0 above the tiles of its diagonal."""
+        n = len(self.prior)
+        matrix = np.zeros((n, n, WIDTH, WIDTH))
+        matrix[np.tril_indices(n)] = self.covariance
+        return matrix.swapaxes(1, 2).reshape(n * WIDTH, n * WIDTH)
 
     @inline
-    def n_blocks(self) -> int:
-        return self.weight.shape[1]
-
-    @routine
-    def begin(self, y: Floats) -> None:
+    def begin(self) -> None:
         for tile in range(len(self.covariance)):
             clear(self.covariance[tile])
-        for k in range(len(y)):
-            clear(self.weight[k])
-            flat(self.weight[k])[CONSTANT] = y[k]
-        self.loosen(1.0)
+        self.add_process_noise(1.0)
 
     @inline
-    def loosen(self, share: float) -> None:
-        """Process noise that cannot wind up: each variance goes `share` of the way to its prior."""
-        for row in range(self.n_blocks()):
+    def add_process_noise(self, share: float) -> None:
+        """Each variance goes `share` of the way to its prior, so P cannot wind up."""
+        for row in range(len(self.prior)):
             tile, prior = unpacked(self.covariance)[start(row) + row], unpacked(self.prior)[row]
             for r in range(WIDTH):
                 tile[r, r] += share * (prior[r] - tile[r, r])
@@ -76,7 +68,7 @@ class Kalman(State):
             for r in range(WIDTH):
                 part += tile[r] * unpacked(phi)[row, r]
             h[row] = part
-        for row in range(1, len(h)):  # each other tile also stands for its mirror image
+        for row in range(1, len(h)):  # Each other tile also stands for its mirror image.
             tiles, p = self.covariance[start(row) :], unpacked(phi)[row]
             for r in range(0, WIDTH, 4):
                 s0 = s1 = s2 = s3 = broadcast(0.0)
@@ -90,33 +82,29 @@ class Kalman(State):
         return max(total(dot(h, phi)), 0.0)
 
     @inline
-    def steer(self, h: Blocks, error: Blocks, variance: float) -> None:
-        """W += e h^T / s, where s is the error's variance. Leaves h / sqrt(s) for `tighten`."""
+    def update_weights(self, weight: Blocks, h: Blocks, error: Blocks, variance: float) -> None:
+        """W += e h^T / s, where s is the error's variance. Leaves h / sqrt(s) in h."""
         root = 1.0 / math.sqrt(variance)
         for b in range(len(h)):
             h[b] *= root
             part = h[b]
-            for k in range(len(self.weight)):
-                self.weight[k, b] += root * flat(error)[k] * part
+            for k in range(len(weight)):
+                weight[k, b] += root * flat(error)[k] * part
 
     @routine
-    def tighten(self, g: Blocks, h: Blocks) -> None:
+    def update_covariance(self, g: Blocks, h: Blocks) -> None:
         """P -= g g^T + h h^T: a step's two samples in one pass."""
-        for row in range(len(h) - 1, -1, -1):  # from the end, which `project` left in the cache
+        for row in range(len(h) - 1, -1, -1):  # `project` left the end in the cache.
             tiles, g_row, h_row = self.covariance[start(row) :], unpacked(g)[row], unpacked(h)[row]
             for b in range(row + 1):
                 g_part, h_part = g[b], h[b]
                 for r in range(WIDTH):
                     tiles[b, r] = tiles[b, r] - g_part * g_row[r] - h_part * h_row[r]
 
-    @routine
-    def shrink(self, i: int, labels: Scale, strength: float) -> None:
-        """Observe that feature i's weights are 0, the more firmly the smaller each is.
-
-        This is a lasso for each output by itself, which the shared P could not express: a joint's
-        friction depends on its own speed, and not on the others'.
-        """
-        column, home, lane = stack_lanes(self.n_blocks()), i >> 3, i & 7
+    @inline
+    def read_column(self, i: int, column: Blocks) -> None:
+        """Also clears what has decayed to nothing in it, before that turns denormal and slow."""
+        home, lane = i >> 3, i & 7
         tiles = self.covariance[start(home) :]
         for b in range(home + 1):
             column[b] = tiles[b, lane] = flush(tiles[b, lane])
@@ -124,22 +112,3 @@ class Kalman(State):
             tile, part = unpacked(self.covariance)[start(row) + home], unpacked(column)[row]
             for r in range(WIDTH):
                 part[r] = tile[r, lane]
-        for k in range(len(self.weight)):
-            w = flat(self.weight[k])[i]
-            noise = abs(w) * flat(labels.inverse)[k] + SMALL_WEIGHT
-            step = w * strength / (noise + strength * flat(column)[i])
-            if abs(w) < TINY:
-                flat(self.weight[k])[i] = step = 0.0
-            for b in range(len(column)):
-                self.weight[k, b] -= column[b] * step
-
-    @inline
-    def subtract(self, phi: Blocks, y: Floats, error: Blocks) -> None:
-        """error = y - W phi"""
-        error[len(error) - 1] = broadcast(0.0)
-        for k in range(len(y)):
-            flat(error)[k] = y[k] - self.output(k, phi)
-
-    @inline
-    def output(self, k: int, phi: Blocks) -> float:
-        return total(dot(self.weight[k], phi))

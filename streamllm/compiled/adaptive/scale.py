@@ -1,50 +1,56 @@
-"""Where each signal lies and how much it varies, so that the layers need no units."""
+"""Where each signal lies and how much it varies, so that nothing depends on the user's units.
 
-from streamllm.compiled.adaptive.arithmetic import TINY, flush
+A row is a sample's inputs and then its labels, each filled up with zeros to whole Lanes.
+"""
+
+from streamllm.compiled.adaptive.arithmetic import TINY, follow
 from streamllm.compiled.protocol import Blocks
-from streamllm.compiled.runtime import State, inline
-from streamllm.compiled.runtime.blocks import blocks_for, lane_zeros
-from streamllm.compiled.runtime.lanes import broadcast, maximum, minimum, sqrt, total, where
-
-REACH = 2.0  # a value further from the mean than so many spreads stretches the spread ...
-STRETCH = 1.05  # ... by at most this factor a sample, so that a spike does little
+from streamllm.compiled.runtime import State, inline, routine
+from streamllm.compiled.runtime.blocks import lane_zeros
+from streamllm.compiled.runtime.lanes import Lanes, broadcast, maximum, minimum, total, where
 
 
 class Scale(State):
-    """Running statistics of the inputs, or of the labels. Every array has a lane per signal."""
+    """Every array has the shape of a row."""
 
-    mean: Blocks
-    variance: Blocks
-    spread: Blocks  # at least the largest deviation so far: standing still cannot shrink it
-    inverse: Blocks  # 1 / spread, or 0 for a signal that has never varied
     low: Blocks
     high: Blocks
-    strikes: Blocks  # the guard's count of wild values
+    mean: Blocks
+    spread: Blocks  # half the largest deviation so far, so standing still cannot shrink it
+    inverse: Blocks  # 1 / spread, or 0 for a signal that has never varied
 
-    def __init__(self, n: int) -> None:
-        names = ("mean", "variance", "spread", "inverse", "low", "high", "strikes")
-        super().__init__(**dict.fromkeys(names, lane_zeros(blocks_for(n))))
-
-    @inline
-    def begin(self, first: Blocks) -> None:
-        for b in range(len(self.mean)):
-            self.mean[b] = self.low[b] = self.high[b] = first[b]
-            self.variance[b] = self.spread[b] = self.inverse[b] = broadcast(0.0)
+    def __init__(self, n_blocks: int) -> None:
+        names = "low", "high", "mean", "spread", "inverse"
+        super().__init__(**dict.fromkeys(names, lane_zeros(n_blocks)))
 
     @inline
-    def observe(self, values: Blocks, rate: float) -> float:
-        """Returns the sum, over the signals, of the share of the spread that is new."""
-        growth = broadcast(0.0)
-        for b in range(len(self.mean)):
-            offset = flush(values[b] - self.mean[b])
-            variance = (1.0 - rate) * (self.variance[b] + rate * offset * offset)
-            spread = maximum(self.spread[b], sqrt(variance))
-            spread = maximum(spread, minimum(STRETCH * spread, abs(offset) * (1.0 / REACH)))
-            inverse = where(spread > TINY, 1.0 / spread, 0.0)
-            growth += (spread - self.spread[b]) * inverse
-            self.mean[b] += rate * offset
-            self.variance[b] = where(variance > TINY**2, variance, 0.0)
-            self.spread[b], self.inverse[b] = spread, inverse
-            self.low[b] = minimum(self.low[b], values[b])
-            self.high[b] = maximum(self.high[b], values[b])
-        return total(growth)
+    def width(self, b: int) -> Lanes:
+        return self.high[b] - self.low[b]
+
+    @inline
+    def outside(self, b: int, values: Lanes) -> Lanes:
+        """How far the values lie beyond their ranges. It is negative within them."""
+        return maximum(self.low[b] - values, values - self.high[b])
+
+    @inline
+    def begin(self, row: Blocks) -> None:
+        for b in range(len(row)):
+            self.low[b] = self.high[b] = self.mean[b] = row[b]
+            self.spread[b] = self.inverse[b] = broadcast(0.0)
+
+    @routine
+    def extend(self, row: Blocks, growth: float, rate: float) -> float:
+        """Widen each range towards the row by at most `growth` times itself, and move the mean.
+
+        Returns the sum, over the signals, of the share of the spread that is new.
+        """
+        new = broadcast(0.0)
+        for b in range(len(row)):
+            reach = growth * (self.width(b) + TINY)
+            value = minimum(maximum(row[b], self.low[b] - reach), self.high[b] + reach)
+            self.low[b], self.high[b] = minimum(self.low[b], value), maximum(self.high[b], value)
+            spread = maximum(self.spread[b], 0.5 * abs(value - self.mean[b]))
+            self.inverse[b] = where(spread > TINY, 1.0 / spread, 0.0)
+            new += (spread - self.spread[b]) * self.inverse[b]
+            self.mean[b], self.spread[b] = follow(self.mean[b], value, rate), spread
+        return total(new)

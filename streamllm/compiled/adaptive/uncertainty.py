@@ -1,77 +1,45 @@
-"""What the model knows about itself."""
+"""The error bars: how far the next label may lie from the map.
+
+    std^2 = roughness variance + CORRELATED shared + ignorance spread^2
+            + (variance + DOUBT sqrt(variance shared)) phi^T P phi / R
+
+The map follows the error that neighbouring samples share, so new samples show only part of it. The
+rest appears once labels are late or learning stops, which is why that part is counted many times.
+"""
 
 import math
-from typing import TYPE_CHECKING
 
-from streamllm.compiled.adaptive.arithmetic import TINY, pad
-from streamllm.compiled.adaptive.coarse import filter_noise
-from streamllm.compiled.adaptive.fine import N_ACTIVE, gates_from
+from streamllm.compiled.adaptive.arithmetic import pad
+from streamllm.compiled.adaptive.map import Map
+from streamllm.compiled.adaptive.trainer import Trainer
 from streamllm.compiled.protocol import Floats
-from streamllm.compiled.runtime import inline, routine, stack_ints, stack_lanes
-from streamllm.compiled.runtime.lanes import broadcast, least, maximum, minimum
+from streamllm.compiled.runtime import routine, stack_lanes
+from streamllm.compiled.runtime.lanes import broadcast, total
 from streamllm.compiled.runtime.views import flat
-from streamllm.compiled.status import LARGEST
+from streamllm.compiled.vectors import dot
 
-if TYPE_CHECKING:
-    from streamllm.compiled.adaptive.state import AdaptiveState
-
-UNKNOWN = 1e6  # the largest novelty
-KNOWN_RADII = 1.25  # ground is known within so many of a unit's radii,
-KNOWN_SPREADS = 0.5  # or within this distance of it, however narrow it has become,
-KNOWN_MARGIN = 0.2  # and no further than this share of an input's range outside that range
-LOCAL_SHARE = 0.7  # of the variance, which follows the nearest units' own errors
+DOUBT = 9.0  # The filter takes errors for independent. If all is shared, P is this much too small.
+CORRELATED = 4.5  # The shared error is counted this many times.
 
 
 @routine
-def novelty(model: "AdaptiveState", x: Floats) -> float:
-    """The distance from the samples seen, with 1 at the edge of the known ground."""
-    fine, scale = model.fine, model.inputs
-    distance, closest = stack_lanes(fine.blocks_in_use()), broadcast(UNKNOWN**2)
-    fine.measure(scale, x, distance)
-    for b in range(len(distance)):
-        known = maximum(KNOWN_RADII**2, KNOWN_SPREADS**2 * fine.precision[b])
-        closest = minimum(closest, distance[b] / known)
-    result = math.sqrt(least(closest))
-    for j in range(len(x)):
-        low, high = flat(scale.low)[j], flat(scale.high)[j]
-        result = max(result, max(low - x[j], x[j] - high) / (KNOWN_MARGIN * (high - low) + TINY))
-    return min(result, UNKNOWN) if model.time > 1 else UNKNOWN
-
-
-@inline
-def inflation(model: "AdaptiveState", x: Floats) -> float:
-    """How much the coarse weights' own uncertainty at x adds to the noise, as a factor."""
-    inputs, h = stack_lanes(len(model.inputs.mean)), stack_lanes(model.kalman.n_blocks())
-    phi, slopes = stack_lanes(len(h) + 1), stack_lanes(model.gates.n_slope_blocks())
-    pad(x, inputs)
-    model.gates.open(model.inputs, flat(inputs), phi, slopes)
-    return 1.0 + model.kalman.project(phi, h) / filter_noise(model)
-
-
-@inline
-def roughness(model: "AdaptiveState", x: Floats) -> float:
-    """The squared error that the units around x have had, as a multiple of the usual."""
-    active, nearness, result = stack_ints(N_ACTIVE + 1), stack_lanes(1), 1.0
-    model.fine.activate(model.inputs, x, active, nearness)
-    gate = gates_from(nearness)
-    for rank in range(N_ACTIVE):
-        if gate[rank] > 0.0:
-            result += LOCAL_SHARE * gate[rank] * (model.fine.roughness[active[rank]] - 1.0)
-    return result
-
-
-@routine
-def std(model: "AdaptiveState", x: Floats, out: Floats) -> float:
-    """From the recent errors; on unknown ground the labels' own spread comes on top.
-
-    Returns the novelty at x, which it has had to work out.
-    """
-    strangeness = novelty(model, x)
-    factor, beyond = inflation(model, x) * roughness(model, x), max(strangeness - 1.0, 0.0)
-    ignorance = beyond**2 / (4.0 + beyond**2)
+def predictive_std(f: Map, trainer: Trainer, x: Floats, out: Floats) -> float:
+    """out = std. Returns the novelty at x, which it has had to work out."""
+    errors, first, h = trainer.errors, f.n_input_blocks(), stack_lanes(f.weight.shape[1])
+    row, phi = stack_lanes(first), stack_lanes(len(h) + 1)
+    near, layers = stack_lanes((2, f.units.n_blocks())), stack_lanes((2, len(errors.usual)))
+    pad(x, row)
+    f.evaluate(row, phi, near, layers)
+    novelty = f.novelty(x, near[0])
+    mass = broadcast(0.0)
+    for b in range(near.shape[1]):
+        mass += near[1, b]
+    roughness = max(1.0 + total(dot(near[1], trainer.placement.roughness)) / (total(mass) + 0.1), 0)
+    doubt = trainer.kalman.project(phi, h) / trainer.noise
+    beyond = max(novelty - 1.0, 0.0) ** 2
     for k in range(len(out)):
-        spread = flat(model.labels.spread)[k]
-        out[k] = math.sqrt(factor * flat(model.noise)[k] + ignorance * spread**2)
-        if model.time < 2:  # one label says nothing about their scale
-            out[k] = LARGEST
-    return strangeness
+        variance, shared = flat(errors.variance)[k], flat(errors.shared)[k]
+        of_weights = doubt * (variance + DOUBT * math.sqrt(variance) * math.sqrt(shared))
+        known = roughness * variance + of_weights + CORRELATED * shared
+        out[k] = math.sqrt(known + beyond / (4.0 + beyond) * flat(f.scale.spread[first:])[k] ** 2)
+    return novelty

@@ -97,16 +97,6 @@ class State:
             name: v.export() if isinstance(v, State) else v for name, v in self.fields().items()
         }
 
-    def assign(self, other: "State") -> None:
-        """Copy the values of a state of the same type and sizes, into the memory that is there."""
-        for name, value in other.fields().items():
-            if isinstance(value, State):
-                getattr(self, name).assign(value)
-            elif isinstance(value, np.ndarray):
-                np.copyto(getattr(self, name), value)
-            else:
-                setattr(self, name, value)
-
     def restore(self, exported: Mapping[str, Any]) -> None:
         """Take the values of an `export` from outside, which must match in names, types and sizes.
 
