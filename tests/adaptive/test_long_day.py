@@ -6,7 +6,6 @@ import pytest
 import streamllm as sl
 from bench import long_day
 from bench.long_day import frozen_error, measured, nmse, path, plant, taught
-from streamllm.compiled.adaptive.guard import ABSURD_PATIENCE, PATIENCE
 
 TRIALS = {
     "exactly still": lambda: long_day.standing_still(100_000, 0.0),
@@ -51,7 +50,7 @@ def test_labels_that_are_nearly_denormal_leave_no_denormal_weights():
     X = path(3_000)
     model = sl.AdaptiveLLM(3, 2, adaptivity=1.0)
     model.train(X, 1e-300 * X[:, :2])
-    assert not np.any(model.state.kalman.weight)
+    assert not np.any(model.state.map.weight)
 
 
 def test_there_is_no_spike_on_moving_again():
@@ -67,24 +66,31 @@ def test_there_is_no_spike_when_a_stuck_input_moves():
     X, offset = path(6_000), np.array([0.0, 0.0, 9.81])
     X[:, 2] *= np.clip((np.arange(6_000) - 5_000) / 100, 0, 1)
     errors = sl.AdaptiveLLM(3, 2).replay(X + offset, measured(X)) - plant(X)
-    assert np.abs(errors[5_000:]).max() < 0.3
+    # The guard holds its first motion back, so the map misses its effect, but adds nothing to it.
+    effect = plant(X) - plant(X * [1, 1, 0])
+    assert np.abs(errors[5_000:]).max() < np.abs(effect).max()
 
 
 def test_a_wild_row_changes_no_prediction():
     X = path(3_000)
     Y = measured(X)
     model = taught(np.insert(X, 2_000, 1e6, 0), np.insert(Y, 2_000, Y[2_000], 0))
-    assert np.array_equal(model.apply(X), taught(X, Y).apply(X))
+    spoilt = taught(X[:2_000], Y[:2_000])
+    before = spoilt.apply(X)
+    spoilt.train(np.full(3, 1e6), Y[2_000])
+    assert np.array_equal(spoilt.apply(X), before)
+    assert frozen_error(model, X) < 1.5 * frozen_error(taught(X, Y), X)
     assert model.summary()["held_back"] == 1
 
 
-@pytest.mark.parametrize(("shift", "patience"), [(1e2, PATIENCE), (1e6, ABSURD_PATIENCE)])
-def test_a_wild_value_is_learned_once_it_lasts(shift, patience):
-    X = path(3_000)
+@pytest.mark.parametrize("shift", [1e2, 1e6])
+def test_a_wild_value_is_learned_once_it_lasts(shift):
+    """It is held back for four ranges of travel, which take this path about 700 rows."""
+    X = path(5_000)
     model = taught(X[:2_000])
     Y = measured(X) + np.array([shift, 0.0])
     model.train(X[2_000:], Y[2_000:])
-    assert model.summary()["held_back"] == patience - 1
+    assert 400 < model.summary()["held_back"] < 1_000
     assert model.apply(X[-1])[0] == pytest.approx(Y[-1, 0], rel=0.05)
 
 
