@@ -36,9 +36,11 @@ def test_compiled_loop(run):
     assert learned < without / 10
 
 
-def test_mujoco_arm_tracks_five_times_better_with_soft_and_stiff_gains(run, tmp_path):
-    _, _, soft, _, _, stiff = run("05_mujoco_arm/run.py")
-    assert min(soft, stiff) >= 5
+def test_mujoco_arm_beats_a_tuned_observer_with_soft_and_stiff_gains(run, tmp_path):
+    errors = run("05_mujoco_arm/run.py", "--hz", "500")
+    for without, observer, defaults, alike in (errors[:4], errors[4:]):
+        assert alike < observer
+        assert defaults < without / 5
     assert (tmp_path / "mujoco_arm.png").exists()
 
 

@@ -1,4 +1,4 @@
-"""The simulated arm, the controller's wrong model of it, and the path to follow."""
+"""The simulated arm, and the controller's wrong model of it."""
 
 from collections import deque
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
-DT, N_JOINTS, DELAY_STEPS = 0.001, 7, 2
+N_JOINTS, DELAY_SECONDS = 7, 0.002
 POSITION_NOISE, VELOCITY_NOISE = 2e-5, 2e-3  # rad, rad/s
 MAX_TORQUE = np.array([150, 150, 100, 100, 30, 30, 30])
 HOME = np.array([0, 0.5, 0, 1.1, 0, 0.6, 0])
@@ -20,19 +20,25 @@ def load_arm():
 class Robot:
     """Takes torques. Its sensors are noisy and 2 ms late, and do not measure acceleration."""
 
-    def __init__(self, seed):
+    def __init__(self, dt, seed):
         self.model, self.data = load_arm()
+        self.model.opt.timestep = min(self.model.opt.timestep, dt)
+        self.substeps = round(dt / self.model.opt.timestep)
         self.data.qpos = HOME
         self.rng = np.random.default_rng(seed)
-        self.history = deque([(HOME, np.zeros(N_JOINTS))] * (DELAY_STEPS + 1), DELAY_STEPS + 1)
+        length = round(DELAY_SECONDS / dt) + 1
+        self.history = deque([(HOME, np.zeros(N_JOINTS))] * length, length)
 
     def sense(self):
         (q, qd), noise = self.history[0], self.rng.standard_normal((2, N_JOINTS))
         return q + POSITION_NOISE * noise[0], qd + VELOCITY_NOISE * noise[1]
 
-    def drive(self, torque):
-        self.data.qfrc_applied = torque
-        mujoco.mj_step(self.model, self.data)
+    def drive(self, torque, braked):
+        if braked:
+            self.data.qvel = 0
+        else:
+            self.data.qfrc_applied = torque
+            mujoco.mj_step(self.model, self.data, self.substeps)
         self.history.append((self.data.qpos.copy(), self.data.qvel.copy()))
 
     def pick_up(self, kilograms):
@@ -58,15 +64,3 @@ class NominalModel:
         self.data.qpos, self.data.qvel, self.data.qacc = q, qd, qdd
         mujoco.mj_inverse(self.model, self.data)
         return self.data.qfrc_inverse.copy()
-
-
-def path(seconds, seed):
-    """(steps, 3, joints): q, qd and qdd. From rest, on sines of unrelated periods."""
-    rng, t = np.random.default_rng(seed), np.arange(0, seconds, DT)[:, None]
-    q = np.zeros((len(t), N_JOINTS))
-    for amplitude, low, high in ((0.45, 0.04, 0.1), (0.25, 0.15, 0.3), (0.08, 0.4, 0.7)):
-        hertz, phase = rng.uniform(low, high, N_JOINTS), rng.uniform(0, 2 * np.pi, N_JOINTS)
-        q += amplitude * np.sin(2 * np.pi * hertz * t + phase)
-    q = HOME + q * np.tanh(t / 1.5) ** 3
-    qd = np.gradient(q, DT, axis=0)
-    return np.stack([q, qd, np.gradient(qd, DT, axis=0)], axis=1)
