@@ -14,6 +14,7 @@ from streamllm.compiled.status import NOT_INITIALIZED
 from streamllm.errors import NotInitializedError, SampleError, SettingError
 
 Names = tuple[str, ...] | None
+NOTED = "input_names", "output_names", "origin"  # A model has these beside its state.
 
 
 class Model:
@@ -72,7 +73,7 @@ class Model:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        noted = {name: getattr(self, name) for name in ("input_names", "output_names", "origin")}
+        noted = {name: getattr(self, name) for name in NOTED}
         return type(self).from_record, (self._detached().to_record(),), noted
 
     def __repr__(self) -> str:
@@ -109,6 +110,8 @@ class Learner(Model):
     def __init__(self, state: LearnerState) -> None:
         super().__init__(state)
         self.n_labels = state.n_labels
+        # `copy_to` sets these, which would allocate if the instance did not have them yet.
+        vars(self).update({name: getattr(self, name) for name in NOTED})
         self._learn, self._copy_to = entry.learning(state), entry.copying(state)
 
     @property
