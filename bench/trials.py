@@ -67,7 +67,7 @@ def rest(seed, hz=1000, seconds=30, idle=0):
     )
 
 
-def glitch(seed, hz=1000, seconds=0.5, value=4000.0):
+def glitch(seed, hz=1000, seconds=0.5, value=4000.0, leap=100.0):
     """A sensor fails for a moment, twenty seconds before the end."""
     X = crank(50, hz)
     clean = np.c_[X, sensed(crank_torque(X), NOISE, seed)]
@@ -77,7 +77,7 @@ def glitch(seed, hz=1000, seconds=0.5, value=4000.0):
         "no fault": (np.s_[:0], 0.0),
         "a stuck input": (np.s_[start : start + n, 1], value),
         "a filtered spike": (np.s_[start : start + n, 1], X[start : start + n, 1] + value * fading),
-        "a filtered leap": (np.s_[start : start + n, 0], 100.0 * (1 - fading)),
+        "a filtered leap": (np.s_[start : start + n, 0], leap * (1 - fading)),
         "a stuck label": (np.s_[start : start + n, 2], value),
         "garbage in all signals": (np.s_[start : start + n], sensed(np.zeros((n, 3)), value, seed)),
         "five bad first rows": (np.s_[:5, ::2], value),

@@ -86,7 +86,7 @@ def test_a_wild_row_changes_no_prediction():
 @pytest.mark.parametrize("shift", [1e2, 1e6])
 def test_a_wild_value_is_learned_once_it_lasts(shift):
     """It is held back for four ranges of travel, which take this path about 700 rows."""
-    X = path(5_000)
+    X = path(12_000)  # At a scale that is all new the map is young again, and so it is slow.
     model = taught(X[:2_000])
     Y = measured(X) + np.array([shift, 0.0])
     model.train(X[2_000:], Y[2_000:])

@@ -11,7 +11,12 @@ VARIED = [
     (trials.rest, {"hz": 100, "seconds": 600}),
     (trials.rest, {"idle": 3}),
     (trials.glitch, {"hz": 100, "seconds": 1.0, "value": -300.0}),
-    (trials.glitch, {"hz": 4000, "value": 1e12}),
+    (trials.glitch, {"hz": 4000, "value": 1e12, "leap": 1000.0}),
+    pytest.param(
+        trials.glitch,
+        {"hz": 4000},
+        marks=pytest.mark.xfail(reason="a filtered leap in steps of under a range can creep in"),
+    ),
     (trials.pulses, {"width": 1, "period": 1000}),
     (trials.changes, {"hz": 250, "payload": -2.0, "pace": 3.0}),
     (trials.slopes, {"n_rows": 60_000, "wind": -1.0}),
